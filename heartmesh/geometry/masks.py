@@ -1,0 +1,46 @@
+"""Distances and shapes on voxel masks with equal spacing along all axes."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.interpolate import make_interp_spline
+
+from heartmesh.core.volume import Array, Grid
+
+
+def bounding_box(mask: Array, margin: int) -> tuple[slice, ...]:
+    """The slices around a mask that is not empty."""
+    lines = (np.flatnonzero(mask.any(axes)) for axes in ((1, 2), (0, 2), (0, 1)))
+    return tuple(
+        slice(max(int(line[0]) - margin, 0), min(int(line[-1]) + margin + 1, size))
+        for line, size in zip(lines, mask.shape, strict=True)
+    )
+
+
+def distance_to(mask: Array, spacing_mm: float, limit_mm: float) -> Array:
+    """The distance from each voxel to the nearest voxel of `mask`, up to `limit_mm`."""
+    distance = np.full(mask.shape, limit_mm, np.float32)
+    if mask.any():
+        box = bounding_box(mask, int(limit_mm / spacing_mm) + 1)
+        distance[box] = np.minimum(ndimage.distance_transform_edt(~mask[box]) * spacing_mm, limit_mm)
+    return distance
+
+
+def near(mask: Array, spacing_mm: float, reach_mm: float) -> Array:
+    return distance_to(mask, spacing_mm, reach_mm + 1) <= reach_mm
+
+
+def largest_part(mask: Array) -> Array:
+    parts, count = ndimage.label(mask)
+    return mask if count < 2 else parts == np.bincount(parts[mask]).argmax()
+
+
+def tube(grid: Grid, path: Array, radii_mm: Array) -> Array:
+    """The voxels within a smooth tube with round ends, through `path`, with a radius at each of its points."""
+    length = np.r_[0, np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))]
+    spline = make_interp_spline(length, np.c_[path, radii_mm], k=min(2, len(path) - 1))
+    spacing = grid.spacing_mm.min()
+    mask = np.zeros(grid.shape, bool)
+    for *centre, radius in spline(np.linspace(0, length[-1], int(length[-1] / spacing) + 2)):
+        box = grid.box(np.array([centre]), int(radius / spacing) + 1)
+        mask[box] |= ((grid.crop(box).points() - np.array(centre, np.float32)) ** 2).sum(-1) <= radius**2
+    return mask

@@ -1,0 +1,135 @@
+"""A tissue map from a heart in a chest: body, walls, fat, veins, airways and trabeculae that neither label map has."""
+
+import numpy as np
+from scipy import ndimage
+
+from heartmesh.core import anatomy
+from heartmesh.core.anatomy import AORTA, LA, LV, MYOCARDIUM, PULMONARY_ARTERY, RA, RV
+from heartmesh.core.mesh import Complex
+from heartmesh.core.volume import Array, Grid, Volume
+from heartmesh.geometry.fields import spline_upsample, tensor
+from heartmesh.geometry.masks import distance_to, near, tube
+from heartmesh.geometry.raster import rasterise
+from heartmesh.geometry.surfaces import area_vectors, unit
+from heartmesh.wholeheart import tissues as t
+from heartmesh.wholeheart.anatomies import CHEST_AORTA, CHEST_HEART, CHEST_PULMONARY_ARTERY
+
+LEFT, BACK, UP = np.eye(3)
+# The chest maps' labels: lungs, spleen, stomach, pancreas, spine, ribs, liver, kidneys, back muscles.
+_CHEST_TISSUES = {
+    1: t.LUNG, 3: t.ORGAN, 4: t.STOMACH, 5: t.ORGAN, 6: t.BONE, 7: t.BONE, 8: t.LIVER, 9: t.ORGAN, 11: t.MUSCLE,
+    CHEST_HEART: t.HEART_FAT, CHEST_AORTA: AORTA, CHEST_PULMONARY_ARTERY: PULMONARY_ARTERY,
+}  # fmt: skip
+
+
+def dress(heart: Complex, chest: Volume, rng: np.random.Generator) -> Volume:
+    """The tissues on the chest's grid, whose voxels must be cubes."""
+    array = _body(chest, rng)
+    _airways_and_sternum(array, chest.grid, heart, rng)
+    _veins(array, chest.grid, heart, rng)
+    box = chest.grid.box(heart.points, 10)
+    _heart(array[box], chest.grid.crop(box), heart, rng)
+    return Volume(array, chest.affine)
+
+
+def _noise(grid: Grid, size_mm: float, rng: np.random.Generator) -> Array:
+    """Smooth noise of about unit spread, with blobs of about `size_mm`."""
+    knots = (np.array(grid.shape) * grid.spacing_mm / size_mm).astype(int) + 2
+    return 3 * spline_upsample(tensor(rng.standard_normal((1, *knots), np.float32)), grid.shape)[0].numpy()
+
+
+def _body(chest: Volume, rng: np.random.Generator) -> Array:
+    """The maps have no skin, so the body is the organs' closed hull, widened."""
+    grid, voxel = chest.grid, float(chest.grid.spacing_mm[0])
+    coarse = np.pad(chest.array[1::3, 1::3, 1::3] > 0, 16)
+    hull = ~near(~near(coarse, 3 * voxel, 65), 3 * voxel, 65)
+    depth = distance_to(hull, 3 * voxel, 80)[16:-16, 16:-16, 16:-16]
+    depth = spline_upsample(tensor(depth)[None], grid.shape)[0].numpy()
+    wide, fine = _noise(grid, 30, rng), _noise(grid, 7, rng)
+    muscle_mm = rng.uniform(8, 20)
+    array = np.where(depth + 2 * wide < muscle_mm + rng.uniform(4, 28), np.uint8(t.FAT), np.uint8(0))
+    array[(depth > 1) & (depth + 4 * wide < muscle_mm) & (fine < 1.2)] = t.MUSCLE
+    array[(depth <= 1) & (fine + wide > rng.uniform(-0.8, 1.8))] = t.SOFT_TISSUE
+    table = np.zeros(256, np.uint8)
+    table[list(_CHEST_TISSUES)] = list(_CHEST_TISSUES.values())
+    np.copyto(array, table[chest.array], where=chest.array > 0)
+    array[ndimage.minimum_filter(array == t.BONE, 3)] = t.MARROW
+    array[(array == t.LUNG) & (_noise(grid, 3.5, rng) > 2.3)] = t.LUNG_VESSEL
+    return array
+
+
+def _airways_and_sternum(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -> None:
+    def draw(tissue: int, start: Array, offsets: list[list[float]], radius_mm: float) -> None:
+        path = start + np.array(offsets) + rng.normal(0, 2.5, (len(offsets), 3))
+        drawn = tube(grid, path, np.full(len(path), radius_mm))
+        array[drawn] = np.where(np.isin(array[drawn], (AORTA, PULMONARY_ARTERY, t.BONE, 0)), array[drawn], tissue)
+
+    atrium = heart.surface([LA]).points
+    behind = np.array([atrium[:, 0].mean(), atrium[:, 1].max(), atrium[:, 2].max()])
+    draw(t.SOFT_TISSUE, behind, [[0, 8, 120], [4, 6, 0], [8, 4, -50], [20, 0, -90]], rng.uniform(5, 9))
+    draw(t.AIRWAY, behind, [[-3, -20, 130], [-3, -8, 35], [-30, 0, 10]], rng.uniform(6, 9))
+    draw(t.AIRWAY, behind, [[-3, -8, 35], [20, -2, 18], [42, 3, 5]], rng.uniform(4, 7))
+    front = heart.points[heart.points[:, 1].argmin()] * [0, 1, 1] + behind * LEFT
+    draw(t.MARROW, front, [[0, -16, -15], [0, -12, 50], [0, 12, 125]], rng.uniform(6, 9))
+
+
+def _veins(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -> None:
+    """Continue each vein from its cap, outward and then along its usual course."""
+    for name, pool in anatomy.OPENINGS.items():
+        if pool not in (LA, RA):
+            continue
+        faces = heart.faces[heart.named(name)]
+        start, normal = heart.points[faces].mean((0, 1)), unit(area_vectors(heart.points, faces).sum(0))
+        vertical = UP if "superior" in name else -UP
+        if pool == RA:
+            tissue, radius = (t.SUPERIOR_CAVA, t.INFERIOR_CAVA)["inferior" in name], rng.uniform(8, 12)
+            ends = [(unit(vertical + 0.1 * BACK + rng.normal(0, 0.06, 3)), 95.0, radius * 0.9)]
+        else:
+            tissue, radius = t.PULMONARY_VEIN, rng.uniform(5, 8.5)
+            course = (LEFT if "left" in name else -LEFT) + 0.4 * vertical + (0.5 * BACK if "inferior" in name else 0)
+            ends = [(unit(course + rng.normal(0, 0.4, 3)), rng.uniform(35, 65), 2.0) for _ in range(3)]
+        fork = start + 12 * unit(normal + 2 * ends[0][0])
+        for direction, length, end_radius in ends:
+            path = np.array([start - 4 * normal, fork, fork + direction * length / 2, fork + direction * length])
+            drawn = tube(grid, path, np.array([radius, 0.9 * radius, (radius + end_radius) / 2.1, end_radius]))
+            array[drawn] = np.where(np.isin(array[drawn], (AORTA, PULMONARY_ARTERY, t.BONE)), array[drawn], tissue)
+
+
+def _heart(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -> None:
+    voxel, u = float(grid.spacing_mm[0]), rng.uniform
+    labels = rasterise(heart, grid, range(1, 8))
+    # The chest's own vessels are the real ones, so ours serve only to join them to the valves.
+    from_ventricles = distance_to(np.isin(labels, (LV, RV)), voxel, 30)
+    for vessel in anatomy.VESSELS:
+        ours = labels == vessel
+        if (array[ours] == vessel).mean() > 0.3:
+            labels[ours & (from_ventricles > 18) & (array != vessel)] = 0
+    chambers = (labels > 0) & (labels < AORTA)
+    from_chambers, noise = distance_to(chambers, voxel, 14), _noise(grid, 18, rng)
+    veins = np.isin(array, (t.PULMONARY_VEIN, t.SUPERIOR_CAVA, t.INFERIOR_CAVA))
+    vessels = np.isin(array, anatomy.VESSELS) & (from_chambers > 2)
+    array[(from_chambers < u(1, 6) + 2 * noise) & ~veins & ~vessels & ~np.isin(array, (t.BONE, t.MARROW))] = t.HEART_FAT
+    walls = (from_chambers < u(1.6, 2.8)) | near(labels == RV, voxel, u(2, 4.5))
+    walls |= near(vessels | (labels >= AORTA), voxel, 1.6)
+    array[walls & ~vessels & ~(veins & ~near(np.isin(labels, (MYOCARDIUM, RV, AORTA)), voxel, 2.2))] = t.WALL
+    array[(array == t.PULMONARY_VEIN) & near(labels == LA, voxel, 5)] = LA
+    np.copyto(array, labels, where=labels > 0)
+    _trabeculae(array, grid, heart, rng)
+
+
+def _trabeculae(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -> None:
+    voxel, u, points = float(grid.spacing_mm[0]), rng.uniform, grid.points()
+    valve = heart.points[heart.faces[heart.named("mitral_valve")]].mean((0, 1))
+    lining = heart.points[np.unique(heart.faces[heart.named("lv_endocardium")])]
+    apex = lining[np.linalg.norm(lining - valve, axis=1).argmax()]
+    axis = (apex - valve) / ((apex - valve) ** 2).sum()
+    along, noise = (points - valve) @ axis, _noise(grid, 3.5, rng)
+    from_wall = distance_to(np.isin(array, (MYOCARDIUM, t.WALL)), voxel, 12)
+    rough = from_wall < along * u(2, 8) * (0.4 + 0.6 * noise)
+    array[(array == RV) & (from_wall < along * u(4, 14) * (0.4 + 0.6 * noise))] = t.RV_TRABECULAE
+    roots = lining[np.abs((lining - valve) @ axis - 0.68) < 0.04]
+    for side in (LEFT + 0.7 * UP, BACK - UP):  # the two papillary muscles
+        root = roots[(roots @ (side + rng.normal(0, 0.2, 3))).argmax()]
+        tip = root + u(0.35, 0.55) * (valve - root)
+        rough |= tube(grid, np.array([root, tip]), np.array([u(4, 7), u(2.5, 4)]))
+    array[(array == LV) & rough] = t.LV_TRABECULAE

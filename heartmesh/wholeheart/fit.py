@@ -1,0 +1,65 @@
+"""The one fit, which serves label maps, training anatomies and the refinement of the networks' answer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from heartmesh.core.anatomy import CHAMBERS, MYOCARDIUM
+from heartmesh.core.mesh import Complex
+from heartmesh.core.volume import Array, Grid, Volume, affine_matrix, transform
+from heartmesh.geometry.fitting import Stage, Target, fit_affine, fit_flows
+from heartmesh.geometry.flow import Deformation
+from heartmesh.geometry.surfaces import centroid, similarity
+from heartmesh.wholeheart.targets import heart_target, label_shares, seen_in
+
+FROM_SCRATCH = (
+    Stage(knots_mm=22, iterations=40, rate_mm=1.2, steps=4, stiffness=4),
+    Stage(knots_mm=11, iterations=50, rate_mm=0.7, steps=4, stiffness=4),
+    Stage(knots_mm=6.5, iterations=50, rate_mm=0.4, steps=2, stiffness=4),
+)
+REFINEMENT = (
+    Stage(knots_mm=13, iterations=30, rate_mm=0.7, steps=2, stiffness=4),
+    Stage(knots_mm=7, iterations=40, rate_mm=0.4, steps=2, stiffness=6),
+)
+_LABEL_VOXEL_MM = 1.4
+
+
+def fit(
+    template: Complex, start: Deformation, target: Target, stages: Sequence[Stage], *, affine: bool = False
+) -> tuple[Deformation, Array]:
+    """Continue `start` onto a target that lies before the pose. Returns the template's points in patient space too."""
+    if affine:
+        start = replace(start, linear=fit_affine(start.before_pose(template.points)[0], target) @ start.linear)
+    rest = transform(start.linear, template.points)
+    flows, points = fit_flows(rest, template.faces, *start.before_pose(template.points), target, stages)
+    return replace(start, flows=(*start.flows, *flows)), transform(start.pose, points)
+
+
+def fit_labels(template: Complex, labels: Volume, stages: Sequence[Stage] = FROM_SCRATCH) -> tuple[Deformation, Array]:
+    """Fit the template to a label map in any place, orientation and size."""
+    pose = pose_from_labels(template, labels)
+    heart = np.isin(labels.array[::2, ::2, ::2], (MYOCARDIUM, *CHAMBERS))
+    extent = transform(np.linalg.inv(pose) @ labels.affine, 2 * np.argwhere(heart))
+    grid = Grid.around(np.vstack([template.points, extent.clip(-140, 140)]), _LABEL_VOXEL_MM, 12)
+    target = heart_target(template, label_shares(labels, grid.moved(pose)), grid, seen_in(labels.grid, pose))
+    return fit(template, Deformation(pose, np.eye(4)), target, stages, affine=True)
+
+
+def centres(template: Complex, values: Sequence[int]) -> Array:
+    return np.array([centroid(template.points, template.outward([value])[1]) for value in values])
+
+
+def label_centres(labels: Volume, values: Sequence[int]) -> Array:
+    return transform(labels.affine, np.array([np.argwhere(labels.array == value).mean(0) for value in values]))
+
+
+def pose_from_labels(template: Complex, labels: Volume) -> Array:
+    """The similarity that matches the centres of the chambers. With under three, the header gives the rotation."""
+    present = [value for value in CHAMBERS if (labels.array == value).any()]
+    ours, theirs = centres(template, present), label_centres(labels, present)
+    if len(present) >= 3:
+        return similarity(ours, theirs)
+    volume_ml = np.isin(labels.array, present).sum() * labels.grid.voxel_ml
+    scale = np.cbrt(volume_ml / template.surface(present).volume_ml)
+    return affine_matrix(scale * np.eye(3), theirs.mean(0) - scale * ours.mean(0))

@@ -1,0 +1,83 @@
+"""Images for training: painted from a tissue map or taken from a scan, then degraded as a scanner would."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn.functional import avg_pool3d
+
+from heartmesh.core.volume import Array, Grid, Volume
+from heartmesh.geometry.fields import apply, sample, spline_upsample, tensor
+from heartmesh.wholeheart import tissues
+from heartmesh.wholeheart.model import coarser
+
+
+def nearest_values(volume: Volume, points: Tensor) -> tuple[Array, Array]:
+    """The value of the voxel at each point, and whether the point is inside the volume."""
+    index = apply(tensor(np.linalg.inv(volume.affine)), points).round_()
+    clamped = index.clamp(torch.zeros(3), torch.tensor(volume.array.shape) - 1.0)
+    same, (a, b, c) = (index == clamped).numpy(), clamped.int().numpy().transpose(3, 0, 1, 2)
+    _, rows, columns = volume.array.shape
+    return volume.array.take((a * rows + b) * columns + c), same[..., 0] & same[..., 1] & same[..., 2]
+
+
+def draw_image(
+    volume: Volume, source: str, modality: str, points: Tensor, spacing_mm: float, rng: np.random.Generator
+) -> Array:
+    """The image at `points` of a case's volume, which lie about `spacing_mm` apart. It is NaN outside the volume."""
+    values, inside = nearest_values(volume, points)
+    if source == "tissues":
+        mean, texture = (tissues.ct_contrast if modality == "ct" else tissues.mr_contrast)(rng)
+        field = tensor(mean.take(volume.array))[None]
+    else:
+        field = tensor(volume.array)[None]
+    stride = max(1, round(0.7 * spacing_mm / volume.grid.spacing_mm.mean()))
+    field = avg_pool3d(field, stride) if stride > 1 else field
+    image = sample(field, coarser(volume.grid, stride), points)[..., 0].numpy()
+    if source == "tissues":
+        image += texture.take(values) * _blobs(image.shape, rng.uniform(4, 14) / spacing_mm, rng)
+    image = _degrade(image, modality, spacing_mm, 1.0 if source == "tissues" else 0.6, rng)
+    image[~inside] = np.nan
+    return image
+
+
+def _blobs(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> Array:
+    knots = (np.array(shape) / max(size, 1)).astype(int) + 2
+    return 3 * spline_upsample(tensor(rng.standard_normal((1, *knots), np.float32)), shape)[0].numpy()
+
+
+def _degrade(image: Array, modality: str, spacing_mm: float, strength: float, rng: np.random.Generator) -> Array:
+    u = rng.uniform
+    noise = rng.standard_normal(image.shape, np.float32) * np.float32(strength * u(0, 1) * 2.3 / spacing_mm)
+    if modality == "ct":
+        image = image * np.float32(u(0.93, 1.07)) + 35 * noise + u(0, 12) * _blobs(image.shape, 25 / spacing_mm, rng)
+    else:
+        blood = np.float32(np.percentile(image[::3, ::3, ::3], 97)) + np.float32(1e-9)
+        bias = np.exp(strength * u(0, 0.3) * _blobs(image.shape, u(50, 120) / spacing_mm, rng))
+        image = np.abs(image / blood * bias + 0.08 * noise) ** np.float32(np.exp(rng.normal(0, 0.18)))
+    blur_mm = strength * u(0.3, 1.7) * np.ones(3)
+    blur_mm[2 if modality == "ct" else rng.integers(3)] += u(0, 1.8) * (rng.random() < 0.3)  # thick slices
+    return ndimage.gaussian_filter(image, np.where(blur_mm > 0.3 * spacing_mm, blur_mm / spacing_mm, 0), truncate=2.5)
+
+
+def field_of_view(points: Array, heart: Array, rng: np.random.Generator) -> Array:
+    """Which points a random scan would cover: anything from a crop that clips the heart to the whole chest."""
+    inside = np.ones(points.shape[:-1], bool)
+    chance, widest_mm = ((0.0, 0), (0.45, 90), (0.9, 30))[rng.choice(3, p=[0.3, 0.45, 0.25])]
+    low, high = heart.min(0), heart.max(0)
+    for axis in range(3):
+        for sign, edge in ((-1, low[axis]), (1, high[axis])):
+            if rng.random() < chance:
+                margin = rng.uniform(-35, 0) if rng.random() < 0.15 else rng.uniform(0, widest_mm)
+                inside &= sign * (points[..., axis] - edge) < margin
+    if rng.random() < 0.12:  # the round field of a cardiac CT
+        offset = points[..., :2] - ((low + high) / 2 + rng.normal(0, 8, 3))[:2].astype(np.float32)
+        inside &= offset[..., 0] ** 2 + offset[..., 1] ** 2 < rng.uniform(80, 130) ** 2
+    return inside
+
+
+def clutter(grid: Grid, rng: np.random.Generator) -> Array:
+    """A normalised image of blobs that are no heart."""
+    regions = np.argmax([_blobs(grid.shape, rng.uniform(2, 14), rng) for _ in range(5)], axis=0)
+    image = rng.uniform(-1.3, 1, 5)[regions] + rng.normal(0, rng.uniform(0, 0.5), grid.shape)
+    return image.clip(-1, 1).astype(np.float32)

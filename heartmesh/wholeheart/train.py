@@ -1,0 +1,53 @@
+"""Training the whole-heart model from a pack. This needs only torch, numpy, scipy and safetensors."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from heartmesh.core.errors import Refusal
+from heartmesh.core.progress import Progress, silent
+from heartmesh.core.resources import WHOLE_HEART_RECIPE
+from heartmesh.training.devices import choose_device
+from heartmesh.training.loop import train
+from heartmesh.training.phases import Budget
+from heartmesh.wholeheart.model import LinFloNet, load_model
+from heartmesh.wholeheart.pack import read_pack
+from heartmesh.wholeheart.recipe import read_recipe
+from heartmesh.wholeheart.task import WholeHeartTask
+
+
+def train_whole_heart(
+    pack: Path,
+    out: Path,
+    budget: Budget,
+    *,
+    recipe: Path | None = None,
+    model: Path | None = None,
+    phase: str | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Path:
+    """Train from scratch, or on from `model`, and return the model file. The same call resumes a stopped run."""
+    template, cases = read_pack(pack)
+    torch.manual_seed(seed)
+    if model is None:
+        network = LinFloNet.untrained(read_recipe(recipe or WHOLE_HEART_RECIPE), template)
+    else:
+        network = load_model(model)
+        if recipe is not None:
+            wanted = read_recipe(recipe)
+            if replace(wanted, phases=[]) != replace(network.recipe, phases=[]):
+                raise Refusal(f"{model} has other sizes than {recipe}.", "Leave out the model or the recipe.")
+            network.recipe = wanted
+    phases = [each for each in network.recipe.phases if phase in (None, each.name)]
+    if not phases:
+        names = ", ".join(each.name for each in network.recipe.phases)
+        raise Refusal(f"The recipe has no phase '{phase}'.", f"Choose one of: {names}.")
+    inputs = hashlib.sha256(repr(network.recipe).encode() + (model.read_bytes() if model else b""))
+    for case in cases:
+        inputs.update(case.mapped.tobytes())
+    task = WholeHeartTask(network.to(choose_device(device)), template, cases)
+    return train(task, phases, budget, out, seed, inputs.hexdigest(), progress)

@@ -1,15 +1,112 @@
-"""Images and label maps on disk."""
+"""Images and label maps on disk: NIfTI, NRRD, MetaImage and DICOM."""
 
-import logging
+import gzip
+import struct
+import zlib
+from math import prod
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-from heartmesh.core.volume import Volume, affine_matrix
+from heartmesh.core.errors import Refusal
+from heartmesh.core.volume import Grid, Volume, affine_matrix
+from heartmesh.formats.dicom import series_files
+
+SUFFIXES = {
+    **dict.fromkeys((".nii.gz", ".nii"), "NiftiImageIO"),
+    **dict.fromkeys((".seg.nrrd", ".nrrd", ".nhdr"), "NrrdImageIO"),
+    **dict.fromkeys((".mha", ".mhd"), "MetaImageIO"),
+}
+MAX_VOXELS = 2**30
+_ANOTHER = "Give a whole NIfTI, NRRD or MHA file, or a DICOM folder."
+
+
+def image_stem(path: Path) -> str | None:
+    """The file's name without its image suffix, or None if it has none."""
+    return next((path.name[: -len(end)] for end in SUFFIXES if path.name.lower().endswith(end)), None)
 
 
 def read_volume(path: Path) -> Volume:
-    image = sitk.ReadImage(str(path))
+    """A 3D image with one value a voxel. A DICOM file stands for the series that it belongs to."""
+    image = read_image(path)
+    if image.GetNumberOfComponentsPerPixel() > 1 or "complex" in image.GetPixelIDTypeAsString():
+        raise Refusal(f"{path} has several values a voxel: colours, phases or layers.", "Save one of them alone.")
+    return to_volume(image)
+
+
+def read_image(path: Path) -> sitk.Image:
+    if not path.exists():
+        raise Refusal(f"{path} does not exist.", "Check the path.")
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    try:
+        files = [path] if path.is_file() and image_stem(path) is not None else series_files(path)
+        reader = read_header(files[0])
+        size = (*reader.GetSize()[:2], len(files)) if len(files) > 1 else reader.GetSize()
+        _check_size(path, size, reader.GetNumberOfComponents())
+        if len(files) > 1:
+            return sitk.ReadImage([str(file) for file in files], sitk.sitkFloat32, "GDCMImageIO")
+        if reader.HasMetaDataKey("vox_offset"):
+            data_bytes = prod(size) * int(reader.GetMetaData("bitpix")) // 8
+            _check_nifti_length(path, int(float(reader.GetMetaData("vox_offset"))) + data_bytes)
+        image = reader.Execute()
+    except (RuntimeError, OSError, EOFError, zlib.error) as error:
+        reason = str(error).strip().splitlines()[-1].rpartition("): ")[2].removeprefix("sitk::ERROR: ")
+        raise Refusal(f"{path} is damaged, cut off or not an image ({reason}).", _ANOTHER) from error
+    return image[(slice(None),) * 3 + (0,) * (len(size) - 3)] if image.GetDimension() > 3 else image
+
+
+def read_header(path: Path) -> sitk.ImageFileReader:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(next((io for end, io in SUFFIXES.items() if path.name.lower().endswith(end)), ""))
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return reader
+
+
+def to_volume(image: sitk.Image) -> Volume:
     axes = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     return Volume(sitk.GetArrayFromImage(image), affine_matrix(axes[:, ::-1], np.array(image.GetOrigin())))
+
+
+def write_volume(path: Path, volume: Volume) -> None:
+    check_right_angles(volume.grid)
+    image, spacing = sitk.GetImageFromArray(volume.array), volume.grid.spacing_mm[::-1]
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((volume.affine[:3, 2::-1] / spacing).ravel().tolist())
+    image.SetOrigin(volume.affine[:3, 3].tolist())
+    try:
+        sitk.WriteImage(image, str(path), useCompression=path.suffix == ".gz")
+    except RuntimeError as error:
+        raise OSError(f"could not write {path}") from error
+
+
+def check_right_angles(grid: Grid) -> None:
+    """Image files hold no shear: a label map written on such a grid would lie off its mesh."""
+    axes = grid.affine[:3, :3] / np.maximum(grid.spacing_mm, 1e-30)
+    if not np.allclose(axes.T @ axes, np.eye(3), atol=2e-3):
+        raise Refusal("The volume's axes are not at right angles.", "Resample it to a regular grid.")
+
+
+def _check_size(path: Path, size: tuple[int, ...], components: int) -> None:
+    shown = " x ".join(map(str, size))
+    if len(size) < 3 or min(size[:3]) == 1:
+        raise Refusal(f"{path} is a 2D image ({shown}).", "Give a 3D volume that covers the heart.")
+    if prod(size[3:]) > 1:
+        raise Refusal(f"{path} holds several volumes ({shown}).", "Save the phase that you want as a 3D file.")
+    if prod(size) * components > MAX_VOXELS:
+        raise Refusal(f"{path} has {shown} voxels, over the limit of {MAX_VOXELS:,}.", "Crop it to the chest.")
+
+
+def _check_nifti_length(path: Path, expected: int) -> None:
+    """ITK fills the missing end of a NIfTI file with zeros, and says nothing."""
+    length = path.stat().st_size
+    if path.suffix.lower() == ".gz":
+        with path.open("rb") as file:
+            file.seek(-4, 2)
+            if struct.unpack("<I", file.read())[0] == expected % 2**32:  # gzip ends with the unpacked length
+                return
+        with gzip.open(path) as unpacked:
+            length = unpacked.seek(0, 2)
+    if length < expected:
+        raise EOFError(f"it has {length:,} of {expected:,} bytes")

@@ -15,7 +15,7 @@ from heartmesh.core.volume import Array
 FACE_ID, SIDES, FACE_NAMES = "ModelFaceID", ("InsideLabel", "OutsideLabel"), "FaceNames"
 
 
-def to_polydata(mesh: Surface | Complex, space: str = "LPS") -> vtkPolyData:
+def to_polydata(mesh: Surface | Complex) -> vtkPolyData:
     data, points, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
     points.SetData(numpy_to_vtk(mesh.points.astype(np.float32), deep=True))
     offsets = np.arange(0, mesh.faces.size + 1, 3)
@@ -29,21 +29,16 @@ def to_polydata(mesh: Surface | Complex, space: str = "LPS") -> vtkPolyData:
         array = numpy_to_vtk(column.astype(np.int32), deep=True)
         array.SetName(name)
         data.GetCellData().AddArray(array)
-    for name, values in {"SPACE": [space], FACE_NAMES: [f"{k} {v}" for k, v in mesh.face_names.items()]}.items():
-        strings = vtkStringArray()
-        strings.SetName(name)
-        for value in values:
-            strings.InsertNextValue(value)
-        data.GetFieldData().AddArray(strings)
+    _add_strings(data, FACE_NAMES, [f"{key} {name}" for key, name in mesh.face_names.items()])
     return data
 
 
 def write_mesh(path: Path, mesh: Surface | Complex) -> None:
-    writer = vtkXMLPolyDataWriter()
-    writer.SetInputData(to_polydata(mesh))
+    data, writer = to_polydata(mesh), vtkXMLPolyDataWriter()
+    _add_strings(data, "SPACE", ["LPS"])
+    writer.SetInputData(data)
     writer.SetFileName(str(path))
     writer.SetCompressionLevel(1)
-    writer.EncodeAppendedDataOff()
     if not writer.Write() or writer.GetErrorCode():
         raise OSError(f"could not write {path}")
 
@@ -88,6 +83,14 @@ def _read(path: Path) -> vtkPolyData:
 def _column(data: vtkPolyData, name: str) -> Array | None:
     array = data.GetCellData().GetArray(name)
     return None if array is None else vtk_to_numpy(array).astype(np.int64)
+
+
+def _add_strings(data: vtkPolyData, name: str, values: list[str]) -> None:
+    strings = vtkStringArray()
+    strings.SetName(name)
+    for value in values:
+        strings.InsertNextValue(value)
+    data.GetFieldData().AddArray(strings)
 
 
 def _strings(data: vtkPolyData, name: str) -> list[str]:

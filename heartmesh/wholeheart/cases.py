@@ -31,7 +31,13 @@ def painted_case(template: Complex, heart: Deformation, chest: Volume, seed: Seq
 
 
 def scan_case(
-    template: Complex, scan: Volume, modality: str, labels: Volume, heart: Deformation, surfaces: Array, held_out: bool
+    template: Complex,
+    scan: Volume,
+    modality: str,
+    labels: Volume,
+    heart: Deformation,
+    surfaces: Array | None,
+    held_out: bool,
 ) -> Case:
     points = heart(template.points)
     near, far = _near(scan, points).shrink(1.6), scan.shrink(4.2)

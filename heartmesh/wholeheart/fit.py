@@ -41,7 +41,8 @@ def fit_labels(template: Complex, labels: Volume, stages: Sequence[Stage] = FROM
     pose = pose_from_labels(template, labels)
     heart = np.isin(labels.array[::2, ::2, ::2], (MYOCARDIUM, *CHAMBERS))
     extent = transform(np.linalg.inv(pose) @ labels.affine, 2 * np.argwhere(heart))
-    grid = Grid.around(np.vstack([template.points, extent.clip(-140, 140)]), _LABEL_VOXEL_MM, 12)
+    extent = extent.clip(template.points.min(0) - 60, template.points.max(0) + 60)  # stray voxels may lie anywhere
+    grid = Grid.around(np.vstack([template.points, extent]), _LABEL_VOXEL_MM, 12)
     target = heart_target(template, label_shares(labels, grid.moved(pose)), grid, seen_in(labels.grid, pose))
     return fit(template, Deformation(pose, np.eye(4)), target, stages, affine=True)
 

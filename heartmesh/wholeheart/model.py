@@ -8,6 +8,7 @@ import torch
 from scipy.spatial import cKDTree
 from torch import Tensor, nn
 
+from heartmesh.core.anatomy import CHAMBERS, MYOCARDIUM
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid, affine_matrix
 from heartmesh.formats.arrays import read_arrays, write_arrays
@@ -78,6 +79,11 @@ class LinFloNet(nn.Module):
         # The paper's limit is for one step, in units of the frame's side. Our field is for all steps together.
         limit_mm = self.recipe.flow.clip * self.side_mm * self.recipe.flow.steps
         return Prediction(linear, clip_speed(_VELOCITY_UNIT_MM * velocity, limit_mm), logits)
+
+
+def pose_anchors(template: Complex) -> Array:
+    """The template points whose best similarity to their deformed places is a heart's pose."""
+    return template.surface((MYOCARDIUM, *CHAMBERS)).points[::40]
 
 
 def coarser(grid: Grid, stride: int) -> Grid:

@@ -47,7 +47,9 @@ def case_path(folder: Path, name: str) -> Path:
 
 def write_template(folder: Path, template: Complex) -> None:
     arrays = {name: getattr(template, name) for name in ("points", "faces", "sides", "face_ids")}
-    write_arrays(folder / "template.safetensors", "training template", arrays, {"names": [*template.face_names.items()]})
+    write_arrays(
+        folder / "template.safetensors", "training template", arrays, {"names": [*template.face_names.items()]}
+    )
 
 
 def read_pack(folder: Path) -> tuple[Complex, list[Case]]:

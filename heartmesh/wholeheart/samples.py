@@ -51,7 +51,10 @@ def frame_sample(case: Case, anchors: Array, frame: Grid, rng: np.random.Generat
 
 def window_sample(case: Case, anchors: Array, window: Grid, rng: np.random.Generator) -> WindowSample:
     """A window as the search of a scan meets it, or as a later pass does, once the heart is about in place."""
-    heart, kind = case.place(anchors), rng.choice(["search", "centred", "absent", "clutter"], p=[0.45, 0.44, 0.08, 0.03])
+    heart, kind = (
+        case.place(anchors),
+        rng.choice(["search", "centred", "absent", "clutter"], p=[0.45, 0.44, 0.08, 0.03]),
+    )
     pose = similarity(anchors, heart)
     if kind == "centred":
         view = pose @ affine_matrix(np.eye(3), FRAME_CENTRE)

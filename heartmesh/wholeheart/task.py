@@ -18,7 +18,7 @@ from heartmesh.geometry.flow import integrate
 from heartmesh.geometry.surfaces import unit, vertex_area_vectors
 from heartmesh.training.devices import mixed_precision
 from heartmesh.training.phases import Phase
-from heartmesh.wholeheart.model import LinFloNet, save_model
+from heartmesh.wholeheart.model import LinFloNet, pose_anchors, save_model
 from heartmesh.wholeheart.networks import CLASSES
 from heartmesh.wholeheart.pack import Case
 from heartmesh.wholeheart.recipe import SURFACE_LOSSES
@@ -32,7 +32,7 @@ _SLIDING_WEIGHT = 0.25  # of an error along the surface, which no image shows, a
 class WholeHeartTask:
     def __init__(self, network: LinFloNet, template: Complex, cases: list[Case]) -> None:
         self.network, self._template, self._cases = network, template, cases
-        self._anchors = template.surface((anatomy.MYOCARDIUM, *anatomy.CHAMBERS)).points[::40]
+        self._anchors = pose_anchors(template)
         self._structures = {}
         for value in anatomy.STRUCTURES.values():
             used, faces = compact(np.arange(len(template.points)), template.outward([value])[1])

@@ -1,0 +1,20 @@
+"""Cardiac images to meshes that a solver accepts as they are."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from heartmesh.core.errors import Refusal
+    from heartmesh.core.heart import WholeHeart
+    from heartmesh.jobs.whole_heart import mesh_whole_heart
+
+__version__ = "0.1.0"
+__all__ = ["Refusal", "WholeHeart", "mesh_whole_heart"]
+
+_HOMES = {"Refusal": "core.errors", "WholeHeart": "core.heart", "mesh_whole_heart": "jobs.whole_heart"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'heartmesh' has no attribute '{name}'")
+    return getattr(import_module(f"heartmesh.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from heartmesh.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,131 @@
+"""Label maps in other people's numbering, to ours."""
+
+import gzip
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+
+from heartmesh.core.anatomy import AORTA, CHAMBERS, LA, LV, MYOCARDIUM, PULMONARY_ARTERY, RA, RV, STRUCTURES
+from heartmesh.core.errors import Refusal
+from heartmesh.core.volume import Array, Volume
+from heartmesh.formats.images import image_stem, read_header, read_volume
+
+Table = dict[int, int]
+"""From a file's label values to structures."""
+
+_OURS = {value: value for value in STRUCTURES.values()}
+_TOTALSEGMENTATOR_1 = {7: AORTA, 44: MYOCARDIUM, 45: LA, 46: LV, 47: RA, 48: RV, 49: PULMONARY_ARTERY}
+_TABLES = {
+    "heartmesh": _OURS,
+    # One MM-WHS training case marks part of its left atrium 421.
+    "mmwhs": {205: MYOCARDIUM, 420: LA, 421: LA, 500: LV, 550: RA, 600: RV, 820: AORTA, 850: PULMONARY_ARTERY},
+    "hvsmr": {1: LV, 2: RV, 3: LA, 4: RA, 5: AORTA, 6: PULMONARY_ARTERY},
+}
+SCHEMES = (*_TABLES, "totalsegmentator")
+_NAMES = STRUCTURES | {
+    "heart_myocardium": MYOCARDIUM,
+    "heart_atrium_left": LA,
+    "heart_ventricle_left": LV,
+    "heart_atrium_right": RA,
+    "heart_ventricle_right": RV,
+}
+_NO_CHAMBERS = (
+    "TotalSegmentator 2 gives them with `--task heartchambers_highres`; its `total` tasks have one heart class."
+)
+
+
+def read_labels(path: Path, scheme: str) -> Volume:
+    """A label map, or a folder of one mask a structure, with the values 1 to 7.
+
+    `scheme` is one of `SCHEMES`, or a JSON file such as `{"lv": 3, "la": [2, 9]}`.
+    """
+    scheme = scheme.lower() if scheme.lower() in SCHEMES else scheme
+    if scheme not in SCHEMES and not Path(scheme).is_file():
+        raise Refusal(f"'{scheme}' is no label scheme and no file.", f"Choose {', '.join(SCHEMES)} or a JSON map.")
+    if path.is_dir():
+        return _read_masks(path)
+    volume = read_volume(path)
+    values = _whole_numbers(volume.array, path)
+    if scheme == "totalsegmentator":
+        table = _totalsegmentator_table(path, values)
+    else:
+        table = _TABLES.get(scheme) or _read_table(Path(scheme))
+    labels = np.zeros(values.shape, np.uint8)
+    for value, structure in table.items():
+        labels[values == value] = structure
+    if not any((labels == chamber).any() for chamber in CHAMBERS):
+        found = ", ".join(map(str, np.unique(values)[:12]))
+        raise Refusal(f"{path} has no heart chamber under '{scheme}': its values are {found}.", "Choose its scheme.")
+    return Volume(labels, volume.affine)
+
+
+def _whole_numbers(array: Array, path: Path) -> Array:
+    if array.dtype.kind != "f":
+        return array
+    array = np.nan_to_num(array, posinf=0, neginf=0)
+    if np.abs(array - (rounded := np.rint(array))).max() > 1e-3:
+        raise Refusal(
+            f"{path} is not a label map: its values are not whole numbers.",
+            "For a scan, leave out --labels. Resample label maps by nearest neighbour.",
+        )
+    return rounded.astype(np.int32)
+
+
+def _read_table(path: Path) -> Table:
+    remedy = f'Write it as {{"lv": 3, "la": [2, 9]}}, with names from: {", ".join(STRUCTURES)}.'
+    table: Table = {}
+    try:
+        for key, entry in json.loads(path.read_bytes(), object_pairs_hook=lambda pairs: tuple(pairs)):
+            name, values = (entry, key) if key.strip().isdigit() else (key, entry)
+            structure = _NAMES[re.sub(r"[\s-]+", "_", name.strip().lower())]
+            for value in values if isinstance(values, list) else [values]:
+                if float(value) != int(value) or table.setdefault(int(value), structure) != structure:
+                    raise ValueError(f"the value {value} is no whole number, or is given to two structures")
+    except KeyError as error:
+        raise Refusal(f"The label map {path} names an unknown structure, {error}.", remedy) from error
+    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise Refusal(f"The label map {path} cannot be read: {error}.", remedy) from error
+    return table
+
+
+def _totalsegmentator_table(path: Path, values: Array) -> Table:
+    """The class map in the file's header. Without one, the values tell the heart-chamber task from version 1."""
+    if names := _embedded_names(path):
+        table = {value: _NAMES[name] for value, name in names.items() if name in _NAMES}
+        if not set(table.values()) & set(CHAMBERS):
+            raise Refusal(f"The class map in {path} has no heart chambers.", _NO_CHAMBERS)
+        return table
+    if values.max() <= len(_OURS):
+        return _OURS
+    # In version 2 the same numbers are thoracic and cervical vertebrae, which together are far smaller than
+    # its heart, 51. In version 1, 51 is an iliac artery.
+    chambers = np.count_nonzero((values >= 44) & (values <= 48))
+    if values.max() > 104 or chambers <= max(np.count_nonzero(values == 51), np.count_nonzero(values == 7)):
+        raise Refusal(f"{path} is not from a TotalSegmentator task that has heart chambers.", _NO_CHAMBERS)
+    return _TOTALSEGMENTATOR_1
+
+
+def _embedded_names(path: Path) -> dict[int, str]:
+    """The label table that TotalSegmentator writes between a NIfTI file's header and its voxels."""
+    reader = read_header(path)
+    if not reader.HasMetaDataKey("vox_offset"):
+        return {}
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        header = file.read(int(float(reader.GetMetaData("vox_offset"))))
+    return {int(key): name.decode() for key, name in re.findall(rb'<Label Key="(\d+)"[^>]*><!\[CDATA\[(\w+)', header)}
+
+
+def _read_masks(folder: Path) -> Volume:
+    files = {file: _NAMES.get((image_stem(file) or "").lower(), 0) for file in sorted(folder.iterdir())}
+    if not set(files.values()) & set(CHAMBERS):
+        raise Refusal(f"{folder} has no mask of a heart chamber, such as heart_ventricle_left.nii.gz.", _NO_CHAMBERS)
+    masks = ((file, read_volume(file)) for file in sorted(files, key=files.__getitem__) if files[file])
+    first_file, first = next(masks)
+    labels = np.where(first.array > 0.5, np.uint8(files[first_file]), np.uint8(0))
+    for file, mask in masks:
+        if mask.array.shape != labels.shape or not np.allclose(mask.affine, first.affine, atol=1e-2):
+            raise Refusal(f"{file.name} and {first_file.name} are on different grids.", "Give masks of one scan.")
+        labels[mask.array > 0.5] = files[file]
+    return Volume(labels, first.affine)

@@ -1,0 +1,56 @@
+"""Rebuilding the template, and with it the thick-wall LV, from a label map."""
+
+import json
+import tomllib
+from pathlib import Path
+
+from heartmesh.core import anatomy
+from heartmesh.core.errors import Refusal
+from heartmesh.core.heart import lv_wall
+from heartmesh.core.progress import Progress, silent
+from heartmesh.core.resources import TEMPLATE_RECIPE
+from heartmesh.formats.folders import check_replaceable, source_id, staged
+from heartmesh.formats.images import image_stem
+from heartmesh.formats.labels import read_labels
+from heartmesh.formats.meshes import write_mesh
+from heartmesh.geometry.surfaces import smallest_angles_degrees
+from heartmesh.wholeheart.template import check_template, template_hash
+from heartmesh.wholeheart.template_builder import build_template
+from heartmesh.wholeheart.template_labels import TemplateRecipe
+
+
+def make_template(
+    source: Path,
+    landmarks: Path,
+    out: Path,
+    *,
+    labels: str = "heartmesh",
+    recipe: Path | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Path:
+    """Writes `template.vtp` and `lv_wall.vtp` into `out`, and returns the first."""
+    check_replaceable(out, ["template.vtp", "lv_wall.vtp"], source, overwrite)
+    try:
+        sizes = TemplateRecipe(**tomllib.loads((recipe or TEMPLATE_RECIPE).read_text(encoding="utf-8-sig")))
+        points = dict(json.loads(landmarks.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise Refusal(f"The recipe or the landmarks cannot be read: {error}.", "See docs/template.md.") from error
+    volume = read_labels(source, labels)
+    if missing := [name for name, value in anatomy.STRUCTURES.items() if not (volume.array == value).any()]:
+        raise Refusal(f"{source} lacks: {', '.join(missing)}.", "A template needs all seven structures.")
+    progress("Building the template", 0.1)
+    template = build_template(volume, points.get(image_stem(source), points), sizes)
+    check_template(template)
+    report = {
+        "format_version": 1,
+        "job": "template",
+        "input": {"name": source.name, "id": source_id(source)},
+        "template": template_hash(template),
+        "faces": len(template.faces),
+        "smallest_angle_degrees": round(float(smallest_angles_degrees(template.points, template.faces).min()), 2),
+    }
+    with staged(out, report) as folder:
+        write_mesh(folder / "template.vtp", template)
+        write_mesh(folder / "lv_wall.vtp", lv_wall(template))
+    return out / "template.vtp"

@@ -1,0 +1,123 @@
+"""A scan or a label map to a sound whole-heart mesh."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from heartmesh.core import anatomy
+from heartmesh.core.errors import Refusal
+from heartmesh.core.heart import WholeHeart
+from heartmesh.core.mesh import Complex
+from heartmesh.core.progress import Progress, silent
+from heartmesh.core.volume import Array, Grid, Volume, transform
+from heartmesh.geometry.flow import Deformation
+from heartmesh.geometry.masks import bounding_box
+from heartmesh.geometry.raster import rasterise
+from heartmesh.geometry.repair import repair
+from heartmesh.wholeheart.fit import REFINEMENT, fit, fit_labels
+from heartmesh.wholeheart.inference import Answer, run_networks
+from heartmesh.wholeheart.label_checks import check_labels
+from heartmesh.wholeheart.locating import locate
+from heartmesh.wholeheart.measurements import measure
+from heartmesh.wholeheart.model import LinFloNet
+from heartmesh.wholeheart.plausibility import NO_HEART, check_answer, check_coverage, check_overlap, outside_shares
+from heartmesh.wholeheart.scans import check_grid, infer_modality, working_copy
+from heartmesh.wholeheart.targets import Shares, heart_target, seen_in
+
+_LEAST_SIGHTING = 0.1
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A result with what made it. `repairs` is what the repair added to `deformation(template.points)`."""
+
+    result: WholeHeart
+    template: Complex
+    deformation: Deformation
+    repairs: Array
+
+
+def from_scan(
+    scan: Volume,
+    model: LinFloNet,
+    template: Complex,
+    *,
+    modality: str | None = None,
+    refine: bool = True,
+    own_template: Complex | None = None,
+    progress: Progress = silent,
+) -> Fitted:
+    """`template` is the one that `model` moves. `own_template`, if given, is then fitted to that mesh."""
+    progress("Finding the heart", 0.15)
+    check_grid(scan.grid)
+    small = working_copy(scan)
+    modality = modality or infer_modality(small.array)
+    answer = answer_for(small, modality, model, template, progress)
+    deformation = answer.deformation
+    points = deformation.before_pose(template.points)[0]
+    evidence = check_answer(answer, template.moved(points), modality)
+    points = transform(deformation.pose, points)
+    if refine:
+        progress("Refining the mesh", 0.45)
+        deformation, points = refined(answer, answer.shares, template, scan.grid)
+    if own_template is not None:
+        progress("Fitting your template", 0.6)
+        grid = Grid.around(points, float(np.ptp(points, axis=0).max()) / 200, 3)
+        labels = Volume(rasterise(template.moved(points), grid, anatomy.STRUCTURES.values()), grid.affine)
+        template, (deformation, points) = own_template, fit_labels(own_template, labels)
+    facts = {"modality": modality, "refined": refine, "device": str(model.device), "evidence": evidence}
+    fitted = _deliver(template, deformation, points, scan.grid, facts, progress)
+    check_coverage({v: fitted.result.report["outside_scan"][name] for name, v in anatomy.STRUCTURES.items()})
+    return fitted
+
+
+def answer_for(
+    small: Volume, modality: str, model: LinFloNet, template: Complex, progress: Progress = silent
+) -> Answer:
+    sighting = locate(small, modality, model)
+    if sighting is None or sighting.score < _LEAST_SIGHTING:
+        raise NO_HEART
+    progress("Running the linear and flow stages", 0.3)
+    return run_networks(small, modality, model, template, sighting.pose)
+
+
+def refined(answer: Answer, shares: Shares, template: Complex, scan: Grid) -> tuple[Deformation, Array]:
+    """A short fit that starts from the networks' mesh."""
+    in_scan, frame = seen_in(scan, answer.deformation.pose), answer.frame
+    target = heart_target(template, shares, frame, lambda points: in_scan(points) & frame.contains(points))
+    return fit(template, answer.deformation, target, REFINEMENT)
+
+
+def from_labels(labels: Volume, template: Complex, *, progress: Progress = silent) -> Fitted:
+    """`labels` has the values 1 to 7. Structures that it lacks follow their neighbours."""
+    progress("Checking the anatomy", 0.15)
+    check_grid(labels.grid)
+    box = bounding_box(labels.array > 0, int(40 / labels.grid.spacing_mm.min()))
+    given = labels.crop(box)
+    check_labels(given, template)
+    progress("Fitting the template", 0.25)
+    deformation, points = fit_labels(template, given)
+    fitted = _deliver(template, deformation, points, labels.grid, {"modality": "labels"}, progress)
+    scores = check_overlap(fitted.result.labels.array[box], given.array)
+    report = fitted.result.report | {
+        "dice_with_input": {name: round(score, 4) for name, score in scores.items()},
+        "not_in_input": [name for name in anatomy.STRUCTURES if name not in scores],
+    }
+    return replace(fitted, result=replace(fitted.result, report=report))
+
+
+def _deliver(
+    template: Complex, deformation: Deformation, points: Array, scan: Grid, facts: dict[str, Any], progress: Progress
+) -> Fitted:
+    progress("Checking the mesh", 0.75)
+    sound, tangled = repair(template.points, points, template.faces)
+    if len(tangled):
+        raise Refusal(
+            f"The mesh has {len(tangled)} intersecting faces that cannot be repaired.",
+            "The anatomy is too far from the template's. Check the input, or bring a template closer to it.",
+        )
+    mesh, repairs = template.moved(sound), sound - points.astype(np.float32)
+    labels = Volume(rasterise(mesh, scan, anatomy.STRUCTURES.values()), scan.affine)
+    report = facts | measure(mesh, outside_shares(mesh, scan), len(tangled), repairs)
+    return Fitted(WholeHeart(mesh, labels, report), template, deformation, repairs)

@@ -1,0 +1,85 @@
+"""Whether a fitted heart can be believed."""
+
+import numpy as np
+
+from heartmesh.core import anatomy
+from heartmesh.core.anatomy import CHAMBERS, LA, LV, MYOCARDIUM, TITLES
+from heartmesh.core.errors import Refusal
+from heartmesh.core.mesh import Complex
+from heartmesh.core.volume import Array, Grid
+from heartmesh.geometry.fields import covered
+from heartmesh.geometry.raster import dice, rasterise
+from heartmesh.wholeheart.inference import Answer
+from heartmesh.wholeheart.label_checks import NORMAL_ONLY
+
+_USE_LABELS = "If you can segment it, give the label map with --labels."
+NO_HEART = Refusal(
+    "No heart was found in the scan.",
+    "Give a contrast CT or a bright-blood 3D MR scan that covers the heart, with its true orientation and voxel size.",
+)
+_MOST_OUTSIDE = 0.5
+_LEAST_BLOOD_HU = 70
+_LEAST_CERTAINTY, _LEAST_AGREEMENT = 0.0, 0.0
+_LEAST_LABEL_DICE = 0.7
+
+
+def outside_shares(mesh: Complex, scan: Grid) -> dict[int, float]:
+    """The share of each structure's volume that lies outside the scan."""
+    values = anatomy.STRUCTURES.values()
+    if scan.contains(mesh.points).all():
+        return dict.fromkeys(values, 0.0)
+    grid = Grid.around(mesh.points, float(np.ptp(mesh.points, axis=0).max()) / 90, 1)
+    labels = rasterise(mesh, grid, values)
+    total, outside = (np.bincount(part.ravel(), minlength=8) for part in (labels, labels[~covered(scan, grid)]))
+    return {value: float(outside[value] / max(total[value], 1)) for value in values}
+
+
+def check_coverage(outside: dict[int, float]) -> None:
+    if (share := np.mean([outside[value] for value in CHAMBERS])) > _MOST_OUTSIDE:
+        raise Refusal(f"About {share:.0%} of the heart lies outside the scan.", "Give a scan that covers the heart.")
+
+
+def check_answer(answer: Answer, mesh: Complex, modality: str) -> dict[str, float]:
+    """Refuse unless the scan itself, the network's classes and its mesh tell one story. Returns the evidence.
+
+    `mesh` is the networks' own, before any refinement, in the frame's space.
+    """
+    seen = ~np.isnan(answer.image)
+    inside, image = rasterise(mesh, answer.frame, anatomy.STRUCTURES.values())[seen], answer.image[seen]
+    probabilities = answer.probabilities[:, seen]
+    classes = probabilities.argmax(0)
+    left_heart, muscle = np.isin(inside, (LA, LV)), inside == MYOCARDIUM
+    if not left_heart.any() or not muscle.any() or not set(CHAMBERS) & set(answer.shares):
+        raise NO_HEART
+    blood, wall = float(np.median(image[left_heart])), float(np.median(image[muscle]))
+    visible = [value for value in CHAMBERS if np.count_nonzero(inside == value) * answer.frame.voxel_ml > 15]
+    evidence = {
+        "certainty": float(probabilities.max(0)[np.isin(inside, (MYOCARDIUM, *CHAMBERS))].mean()),
+        "agreement": min((dice(inside == value, classes == value) for value in visible), default=0.0),
+    }
+    if modality == "ct" and -30 < blood < _LEAST_BLOOD_HU:
+        raise Refusal(
+            f"The CT has no contrast in the left heart (blood is {blood:.0f} HU), so its chambers cannot be seen.",
+            f"Give a contrast-enhanced scan. {_USE_LABELS}",
+        )
+    if blood <= wall:
+        raise Refusal("No heart with bright blood was found in the scan.", f"{NO_HEART.remedy} {_USE_LABELS}")
+    if evidence["certainty"] < _LEAST_CERTAINTY or evidence["agreement"] < _LEAST_AGREEMENT:
+        raise Refusal(
+            "No normal heart can be made out: the anatomy is unusual, or the scan is mirrored or unclear.",
+            f"{NORMAL_ONLY} Check the scan's orientation. {_USE_LABELS}",
+        )
+    return evidence
+
+
+def check_overlap(fitted: Array, given: Array) -> dict[str, float]:
+    """Refuse a mesh that could not follow a chamber of the label map. Returns the Dice of each given structure."""
+    masks = {name: given == value for name, value in anatomy.STRUCTURES.items()}
+    scores = {name: dice(fitted == anatomy.STRUCTURES[name], mask) for name, mask in masks.items() if mask.any()}
+    for name, score in scores.items():
+        if (value := anatomy.STRUCTURES[name]) in CHAMBERS and score < _LEAST_LABEL_DICE:
+            raise Refusal(
+                f"The template cannot take the shape of this {TITLES[value].lower()} (Dice {score:.2f}).",
+                f"{NORMAL_ONLY} Check the label scheme, and look for stray parts of that label.",
+            )
+    return scores

@@ -79,7 +79,7 @@ def _image(
     away: bool = False,
 ) -> tuple[Array, Array]:  # fmt: skip
     """A normalised image, and which of its voxels the scan covers. If `away`, the scan misses the heart."""
-    modality = str(rng.choice(["ct", "mr"])) if case.source == "tissues" else case.source
+    modality = str(rng.choice(["ct", "mr"], p=[0.62, 0.38])) if case.source == "tissues" else case.source
     image = draw_image(case.near if near else case.far, case.source, modality, points, spacing_mm, rng)
     image[~field_of_view(points.numpy(), heart, rng)] = np.nan
     if away:

@@ -6,6 +6,7 @@ from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import avg_pool3d
 
+from heartmesh.core.anatomy import RA
 from heartmesh.core.volume import Array, Grid, Volume
 from heartmesh.geometry.fields import apply, sample, spline_upsample, tensor
 from heartmesh.wholeheart import tissues
@@ -35,7 +36,11 @@ def draw_image(
     field = avg_pool3d(field, stride) if stride > 1 else field
     image = sample(field, coarser(volume.grid, stride), points)[..., 0].numpy()
     if source == "tissues":
-        image += texture.take(values) * _blobs(image.shape, rng.uniform(4, 14) / spacing_mm, rng)
+        sharpness = np.float32(rng.choice([0.5, 3.0]))  # streams of blood that have not mixed have sharp edges
+        pattern = np.tanh(sharpness * _blobs(image.shape, rng.uniform(4, 18) / spacing_mm, rng))
+        image += texture.take(values) * pattern * (1 + 0.5 / sharpness)
+        if modality == "ct" and rng.random() < 0.35:
+            image += _streaks(np.isin(values, (RA, tissues.SUPERIOR_CAVA)), spacing_mm, rng)
     image = _degrade(image, modality, spacing_mm, 1.0 if source == "tissues" else 0.6, rng)
     image[~inside] = np.nan
     return image
@@ -44,6 +49,17 @@ def draw_image(
 def _blobs(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> Array:
     knots = (np.array(shape) / max(size, 1)).astype(int) + 2
     return 3 * spline_upsample(tensor(rng.standard_normal((1, *knots), np.float32)), shape)[0].numpy()
+
+
+def _streaks(dense: Array, spacing_mm: float, rng: np.random.Generator) -> Array:
+    """Bright and dark rays from the middle of `dense`, in each slice across the last axis."""
+    streaks, (rows, columns) = np.zeros(dense.shape, np.float32), np.indices(dense.shape[:2])
+    rays = rng.uniform(30, 300) * _blobs((48, 1, dense.shape[2]), 2, rng)[:, 0]
+    for level in np.flatnonzero(dense.any((0, 1))):
+        down, across = (index - index[dense[..., level]].mean() for index in (rows, columns))
+        direction = (np.arctan2(down, across) % np.pi * 47 / np.pi).astype(int)
+        streaks[..., level] = rays[direction, level] * np.exp(-np.hypot(down, across) * spacing_mm / 22)
+    return streaks
 
 
 def _degrade(image: Array, modality: str, spacing_mm: float, strength: float, rng: np.random.Generator) -> Array:
@@ -55,7 +71,7 @@ def _degrade(image: Array, modality: str, spacing_mm: float, strength: float, rn
         blood = np.float32(np.percentile(image[::3, ::3, ::3], 97)) + np.float32(1e-9)
         bias = np.exp(strength * u(0, 0.3) * _blobs(image.shape, u(50, 120) / spacing_mm, rng))
         image = np.abs(image / blood * bias + 0.08 * noise) ** np.float32(np.exp(rng.normal(0, 0.18)))
-    blur_mm = strength * u(0.3, 1.7) * np.ones(3)
+    blur_mm = strength * u(0.3, 2.0) * np.ones(3)
     blur_mm[2 if modality == "ct" else rng.integers(3)] += u(0, 1.8) * (rng.random() < 0.3)  # thick slices
     return ndimage.gaussian_filter(image, np.where(blur_mm > 0.3 * spacing_mm, blur_mm / spacing_mm, 0), truncate=2.5)
 

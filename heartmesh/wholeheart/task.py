@@ -24,7 +24,7 @@ from heartmesh.wholeheart.pack import Case
 from heartmesh.wholeheart.recipe import SURFACE_LOSSES
 from heartmesh.wholeheart.samples import UNSEEN, FrameSample, frame_sample, window_sample
 
-_REAL_SHARE = 0.4  # of samples, when the pack has both real and painted cases
+_REAL_SHARE = 0.25  # of samples, when the pack has both real and painted cases
 _VERTICES, _VOXELS, _WINDOWS = 2000, 100_000, 2
 _SLIDING_WEIGHT = 0.25  # of an error along the surface, which no image shows, against one across it
 

@@ -10,6 +10,7 @@ from heartmesh import Refusal, mesh_whole_heart
 from heartmesh.cli import main
 from heartmesh.core import anatomy
 from heartmesh.core.volume import Volume
+from heartmesh.formats.complexes import template_hash
 from heartmesh.formats.images import read_volume, write_volume
 from heartmesh.formats.meshes import read_complex, read_surface, write_mesh
 from heartmesh.geometry.raster import dice, rasterise
@@ -18,7 +19,6 @@ from heartmesh.geometry.surfaces import is_closed_manifold
 from heartmesh.jobs.whole_heart import FILES
 from heartmesh.wholeheart.phantom import phantom
 from heartmesh.wholeheart.state import read_state
-from heartmesh.wholeheart.template import template_hash
 from support import copies
 from support.judges import assert_sound
 

@@ -13,6 +13,7 @@ from heartmesh.core import anatomy
 from heartmesh.core.resources import PAPER_RECIPE, WHOLE_HEART_RECIPE
 from heartmesh.core.volume import Volume
 from heartmesh.formats.images import read_volume, write_volume
+from heartmesh.formats.recipes import read_recipe
 from heartmesh.geometry.raster import dice, rasterise
 from heartmesh.training import loop
 from heartmesh.training.checkpoint import Position
@@ -20,7 +21,7 @@ from heartmesh.training.phases import Budget
 from heartmesh.wholeheart import phantom, task
 from heartmesh.wholeheart.model import LinFloNet, load_model
 from heartmesh.wholeheart.pack import read_pack
-from heartmesh.wholeheart.recipe import FlowSizes, FrameSizes, LinearSizes, LocatorSizes, read_recipe
+from heartmesh.wholeheart.recipe import FlowSizes, FrameSizes, LinearSizes, LocatorSizes, Recipe
 from heartmesh.wholeheart.train import train_whole_heart
 from support.data import ROOT
 
@@ -83,12 +84,12 @@ def test_a_time_boxed_run_needs_only_torch_numpy_scipy_and_safetensors(pack, tin
     block = f"import sys; sys.modules.update({absent}); import heartmesh.__main__"
     options = ["train", "whole-heart", pack, "--out", tmp_path, "--recipe", tiny, "--minutes", "0.03"]
     subprocess.run([sys.executable, "-c", block, *options], check=True, cwd=ROOT)
-    assert load_model(tmp_path / "model.safetensors").recipe == read_recipe(tiny)
+    assert load_model(tmp_path / "model.safetensors").recipe == read_recipe(tiny, Recipe.of)
 
 
 def test_the_papers_route_overfits_one_case(pack, synthetic, tmp_path, monkeypatch):
     template, cases = read_pack(pack)
-    paper = read_recipe(PAPER_RECIPE)
+    paper = read_recipe(PAPER_RECIPE, Recipe.of)
     recipe = replace(
         paper,
         locator=LocatorSizes(16, 20, [2, 2]),

@@ -6,19 +6,20 @@ from scipy.spatial.transform import Rotation
 
 from heartmesh.core.resources import PAPER_RECIPE, WHOLE_HEART_MODEL, WHOLE_HEART_RECIPE
 from heartmesh.core.volume import Grid, transform
+from heartmesh.formats.recipes import read_recipe
 from heartmesh.geometry.fields import sample, tensor
 from heartmesh.wholeheart.augmentation import random_affine, random_warp
 from heartmesh.wholeheart.intensity import normalise
 from heartmesh.wholeheart.model import LinFloNet, load_model
 from heartmesh.wholeheart.networks import linear_matrix
-from heartmesh.wholeheart.recipe import read_recipe
+from heartmesh.wholeheart.recipe import Recipe
 from heartmesh.wholeheart.scans import infer_modality
 from support.shapes import sphere
 
 
 @pytest.fixture(scope="module")
 def untrained(template):
-    return LinFloNet.untrained(read_recipe(WHOLE_HEART_RECIPE), template)
+    return LinFloNet.untrained(read_recipe(WHOLE_HEART_RECIPE, Recipe.of), template)
 
 
 @torch.no_grad()
@@ -50,7 +51,14 @@ def test_the_papers_normalisation():
 
 @pytest.mark.parametrize(
     ("low", "high", "modality"),
-    [(-1024, 400, "ct"), (-110, 500, "ct"), (-3024, 100, "ct"), (0, 255, "mr"), (-2, 5, "mr"), (-32768, 20000, "mr")],
+    [
+        (-1024, 400, "ct"),
+        (-110, 500, "ct"),
+        (-3024, 100, "ct"),
+        (0, 255, "mr"),
+        (-2, 5, "mr"),
+        (-32768, 20000, "mr"),
+    ],
 )
 def test_modality_is_inferred(low, high, modality):
     assert infer_modality(np.random.default_rng(0).uniform(low, high, (20, 20, 20))) == modality
@@ -67,7 +75,7 @@ def test_augmentation_carries_points_and_normals_consistently():
 
 
 def test_the_papers_recipe_has_its_table_1():
-    recipe = read_recipe(PAPER_RECIPE)
+    recipe = read_recipe(PAPER_RECIPE, Recipe.of)
     linear, flow = recipe.phases[1:]
     assert (recipe.frame.shape, recipe.flow.clip, linear.trains, flow.trains) == (
         [128] * 3,
@@ -80,5 +88,5 @@ def test_the_papers_recipe_has_its_table_1():
 
 
 def test_the_shipped_model_follows_the_shipped_recipe_and_is_small():
-    assert load_model(WHOLE_HEART_MODEL).recipe == read_recipe(WHOLE_HEART_RECIPE)
+    assert load_model(WHOLE_HEART_MODEL).recipe == read_recipe(WHOLE_HEART_RECIPE, Recipe.of)
     assert WHOLE_HEART_MODEL.stat().st_size < 12e6

@@ -3,6 +3,7 @@
 import gzip
 import struct
 import zlib
+from collections.abc import Callable
 from math import prod
 from pathlib import Path
 
@@ -29,13 +30,16 @@ def image_stem(path: Path) -> str | None:
 
 def read_volume(path: Path) -> Volume:
     """A 3D image with one value a voxel. A DICOM file stands for the series that it belongs to."""
-    image = read_image(path)
+    image = read_image(path, _check_is_one_volume)
     if image.GetNumberOfComponentsPerPixel() > 1 or "complex" in image.GetPixelIDTypeAsString():
         raise Refusal(f"{path} has several values a voxel: colours, phases or layers.", "Save one of them alone.")
-    return to_volume(image)
+    return to_volume(
+        image[(slice(None),) * 3 + (0,) * (image.GetDimension() - 3)] if image.GetDimension() > 3 else image
+    )
 
 
-def read_image(path: Path) -> sitk.Image:
+def read_image(path: Path, check_size: Callable[[Path, tuple[int, ...]], None]) -> sitk.Image:
+    """`check_size` sees the header before any memory is taken."""
     if not path.exists():
         raise Refusal(f"{path} does not exist.", "Check the path.")
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
@@ -43,17 +47,20 @@ def read_image(path: Path) -> sitk.Image:
         files = [path] if path.is_file() and image_stem(path) is not None else series_files(path)
         reader = read_header(files[0])
         size = (*reader.GetSize()[:2], len(files)) if len(files) > 1 else reader.GetSize()
-        _check_size(path, size, reader.GetNumberOfComponents())
+        check_size(path, size)
+        if prod(size) * reader.GetNumberOfComponents() > MAX_VOXELS:
+            raise Refusal(
+                f"{path} has {_shown(size)} voxels, over the limit of {MAX_VOXELS:,}.", "Crop it to the chest."
+            )
         if len(files) > 1:
             return sitk.ReadImage([str(file) for file in files], sitk.sitkFloat32, "GDCMImageIO")
         if reader.HasMetaDataKey("vox_offset"):
             data_bytes = prod(size) * int(reader.GetMetaData("bitpix")) // 8
             _check_nifti_length(path, int(float(reader.GetMetaData("vox_offset"))) + data_bytes)
-        image = reader.Execute()
+        return reader.Execute()
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         reason = str(error).strip().splitlines()[-1].rpartition("): ")[2].removeprefix("sitk::ERROR: ")
         raise Refusal(f"{path} is damaged, cut off or not an image ({reason}).", _ANOTHER) from error
-    return image[(slice(None),) * 3 + (0,) * (len(size) - 3)] if image.GetDimension() > 3 else image
 
 
 def read_header(path: Path) -> sitk.ImageFileReader:
@@ -65,8 +72,9 @@ def read_header(path: Path) -> sitk.ImageFileReader:
 
 
 def to_volume(image: sitk.Image) -> Volume:
-    axes = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-    return Volume(sitk.GetArrayFromImage(image), affine_matrix(axes[:, ::-1], np.array(image.GetOrigin())))
+    """Further axes and components stay in the array, before and after the three of space."""
+    axes = (np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing())[:3, :3]
+    return Volume(sitk.GetArrayFromImage(image), affine_matrix(axes[:, ::-1], np.array(image.GetOrigin()[:3])))
 
 
 def write_volume(path: Path, volume: Volume) -> None:
@@ -88,14 +96,15 @@ def check_right_angles(grid: Grid) -> None:
         raise Refusal("The volume's axes are not at right angles.", "Resample it to a regular grid.")
 
 
-def _check_size(path: Path, size: tuple[int, ...], components: int) -> None:
-    shown = " x ".join(map(str, size))
+def _shown(size: tuple[int, ...]) -> str:
+    return " x ".join(map(str, size))
+
+
+def _check_is_one_volume(path: Path, size: tuple[int, ...]) -> None:
     if len(size) < 3 or min(size[:3]) == 1:
-        raise Refusal(f"{path} is a 2D image ({shown}).", "Give a 3D volume that covers the heart.")
+        raise Refusal(f"{path} is a 2D image ({_shown(size)}).", "Give a 3D volume that covers the heart.")
     if prod(size[3:]) > 1:
-        raise Refusal(f"{path} holds several volumes ({shown}).", "Save the phase that you want as a 3D file.")
-    if prod(size) * components > MAX_VOXELS:
-        raise Refusal(f"{path} has {shown} voxels, over the limit of {MAX_VOXELS:,}.", "Crop it to the chest.")
+        raise Refusal(f"{path} holds several volumes ({_shown(size)}).", "Save the phase that you want as a 3D file.")
 
 
 def _check_nifti_length(path: Path, expected: int) -> None:

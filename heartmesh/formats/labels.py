@@ -21,10 +21,12 @@ _TABLES = {
     "heartmesh": _OURS,
     # One MM-WHS training case marks part of its left atrium 421.
     "mmwhs": {205: MYOCARDIUM, 420: LA, 421: LA, 500: LV, 550: RA, 600: RV, 820: AORTA, 850: PULMONARY_ARTERY},
+    "acdc": {1: RV, 2: MYOCARDIUM, 3: LV},
     "hvsmr": {1: LV, 2: RV, 3: LA, 4: RA, 5: AORTA, 6: PULMONARY_ARTERY},
+    "totalsegmentator": _OURS,  # its heart-chamber task; a file may say otherwise
 }
-SCHEMES = (*_TABLES, "totalsegmentator")
 _NAMES = STRUCTURES | {
+    "myo": MYOCARDIUM,
     "heart_myocardium": MYOCARDIUM,
     "heart_atrium_left": LA,
     "heart_ventricle_left": LV,
@@ -39,19 +41,15 @@ _NO_CHAMBERS = (
 def read_labels(path: Path, scheme: str) -> Volume:
     """A label map, or a folder of one mask a structure, with the values 1 to 7.
 
-    `scheme` is one of `SCHEMES`, or a JSON file such as `{"lv": 3, "la": [2, 9]}`.
+    `scheme` is as for `scheme_table`.
     """
-    scheme = scheme.lower() if scheme.lower() in SCHEMES else scheme
-    if scheme not in SCHEMES and not Path(scheme).is_file():
-        raise Refusal(f"'{scheme}' is no label scheme and no file.", f"Choose {', '.join(SCHEMES)} or a JSON map.")
+    table = scheme_table(scheme)
     if path.is_dir():
         return _read_masks(path)
     volume = read_volume(path)
-    values = _whole_numbers(volume.array, path)
-    if scheme == "totalsegmentator":
+    values = whole_numbers(volume.array, path)
+    if scheme.lower() == "totalsegmentator":
         table = _totalsegmentator_table(path, values)
-    else:
-        table = _TABLES.get(scheme) or _read_table(Path(scheme))
     labels = np.zeros(values.shape, np.uint8)
     for value, structure in table.items():
         labels[values == value] = structure
@@ -61,7 +59,18 @@ def read_labels(path: Path, scheme: str) -> Volume:
     return Volume(labels, volume.affine)
 
 
-def _whole_numbers(array: Array, path: Path) -> Array:
+def scheme_table(scheme: str) -> Table:
+    """A named scheme, a JSON file, or pairs such as `lv=1,myocardium=2,rv=3`."""
+    if scheme.lower() in _TABLES:
+        return _TABLES[scheme.lower()]
+    if Path(scheme).is_file():
+        return _parse_table(Path(scheme).read_bytes(), scheme)
+    if "=" in scheme:
+        return _parse_table("{" + re.sub(r"([^=,]+)=([^,]*)", r'"\1": \2', scheme) + "}", scheme)
+    raise Refusal(f"'{scheme}' is no label scheme and no file.", f"Choose {', '.join(_TABLES)} or a JSON map.")
+
+
+def whole_numbers(array: Array, path: Path) -> Array:
     if array.dtype.kind != "f":
         return array
     array = np.nan_to_num(array, posinf=0, neginf=0)
@@ -73,11 +82,11 @@ def _whole_numbers(array: Array, path: Path) -> Array:
     return rounded.astype(np.int32)
 
 
-def _read_table(path: Path) -> Table:
+def _parse_table(text: bytes | str, path: str) -> Table:
     remedy = f'Write it as {{"lv": 3, "la": [2, 9]}}, with names from: {", ".join(STRUCTURES)}.'
     table: Table = {}
     try:
-        for key, entry in json.loads(path.read_bytes(), object_pairs_hook=lambda pairs: tuple(pairs)):
+        for key, entry in json.loads(text, object_pairs_hook=tuple):
             name, values = (entry, key) if key.strip().isdigit() else (key, entry)
             structure = _NAMES[re.sub(r"[\s-]+", "_", name.strip().lower())]
             for value in values if isinstance(values, list) else [values]:

@@ -150,8 +150,7 @@ def _fit_flow(
             + stage.stiffness * roughness
         )
         adam.step(loss, stage.rate_mm * min(1, 2 - 2 * iteration / stage.iterations))
-    velocity = spline_upsample(adam.value.detach(), grid.shape).numpy()
-    return Flow(velocity.astype(np.float16), grid, max(stage.steps // 2, 1))
+    return Flow(spline_upsample(adam.value.detach(), grid.shape).half().numpy(), grid, max(stage.steps // 2, 1))
 
 
 def _collapse_only(log_ratio: Tensor) -> Tensor:

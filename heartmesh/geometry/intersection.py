@@ -80,7 +80,7 @@ def _orientation(a: Array, b: Array, c: Array, d: Array) -> Array:
     # A zero extent along an axis makes the determinant exactly zero, and the bound with it.
     unsure = np.flatnonzero(np.abs(value) < _ERROR_BOUND * size[0] * size[1] * size[2])
     if len(unsure):
-        a, b, c, d = (np.frompyfunc(Fraction, 1, 1)(p[:, unsure]) for p in (a, b, c, d))
+        a, b, c, d = (np.vectorize(Fraction)(p[:, unsure]) for p in (a, b, c, d))
         exact = _determinant(b - a, c - a, d - a)
         sign[unsure] = (exact > 0).astype(np.int8) - (exact < 0)
     return sign
@@ -116,8 +116,8 @@ def _apart_pairs_meet(xyz: Array, first: Array, second: Array) -> Array:
     hit = np.zeros(first.shape[1], bool)
     chosen = np.arange(len(hit))
     for ours, theirs in ((first, second), (second, first)):
-        plane = [xyz[:, corner[chosen]] for corner in theirs]
-        chosen = chosen[np.abs(sum(_orientation(*plane, xyz[:, corner[chosen]]) for corner in ours)) < 3]
+        x, y, z = (xyz[:, corner[chosen]] for corner in theirs)
+        chosen = chosen[np.abs(np.sum([_orientation(x, y, z, xyz[:, corner[chosen]]) for corner in ours], 0)) < 3]
     for ours, theirs in ((first, second), (second, first)):
         a, b = [xyz[:, corner[chosen]] for corner in ours], [xyz[:, corner[chosen]] for corner in theirs]
         for corner in range(3):

@@ -17,7 +17,7 @@ def nearest(points: Tensor, others: Tensor, norm: int) -> Tensor:
     points, others = points.detach(), others.detach()
     if points.is_cuda:
         return torch.cat([torch.cdist(part, others, p=norm).argmin(1) for part in points.split(2048)])
-    return torch.from_numpy(cKDTree(others.numpy()).query(points.numpy(), p=norm)[1])
+    return torch.from_numpy(cKDTree(others.numpy(), balanced_tree=False).query(points.numpy(), p=norm)[1])
 
 
 def chamfer(a: Tensor, b: Tensor) -> Tensor:

@@ -59,4 +59,4 @@ def rasterise(mesh: Complex, grid: Grid, regions: Iterable[int]) -> Array:
 
 def dice(a: Array, b: Array) -> float:
     """The overlap of two masks, from 0 to 1."""
-    return float(2 * np.count_nonzero(a & b) / max(np.count_nonzero(a) + np.count_nonzero(b), 1))
+    return 2 * int(np.count_nonzero(a & b)) / max(int(np.count_nonzero(a) + np.count_nonzero(b)), 1)

@@ -77,3 +77,8 @@ def similarity(source: Array, target: Array, weights: Array | None = None) -> Ar
 def scale_of(matrix: Array) -> float:
     """The mean factor by which a 4x4 matrix stretches lengths."""
     return float(np.cbrt(abs(np.linalg.det(matrix[:3, :3]))))
+
+
+def turn_degrees(pose: Array) -> float:
+    """The angle of a similarity's rotation."""
+    return float(np.degrees(np.arccos(np.clip((np.trace(pose[:3, :3]) / scale_of(pose) - 1) / 2, -1, 1))))

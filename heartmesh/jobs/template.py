@@ -1,7 +1,6 @@
 """Rebuilding the template, and with it the thick-wall LV, from a label map."""
 
 import json
-import tomllib
 from pathlib import Path
 
 from heartmesh.core import anatomy
@@ -9,12 +8,14 @@ from heartmesh.core.errors import Refusal
 from heartmesh.core.heart import lv_wall
 from heartmesh.core.progress import Progress, silent
 from heartmesh.core.resources import TEMPLATE_RECIPE
+from heartmesh.formats.complexes import template_hash
 from heartmesh.formats.folders import check_replaceable, source_id, staged
 from heartmesh.formats.images import image_stem
 from heartmesh.formats.labels import read_labels
 from heartmesh.formats.meshes import write_mesh
+from heartmesh.formats.recipes import read_recipe
 from heartmesh.geometry.surfaces import smallest_angles_degrees
-from heartmesh.wholeheart.template import check_template, template_hash
+from heartmesh.wholeheart.template import check_template
 from heartmesh.wholeheart.template_builder import build_template
 from heartmesh.wholeheart.template_labels import TemplateRecipe
 
@@ -31,11 +32,11 @@ def make_template(
 ) -> Path:
     """Writes `template.vtp` and `lv_wall.vtp` into `out`, and returns the first."""
     check_replaceable(out, ["template.vtp", "lv_wall.vtp"], source, overwrite)
+    sizes = read_recipe(recipe or TEMPLATE_RECIPE, lambda table: TemplateRecipe(**table))
     try:
-        sizes = TemplateRecipe(**tomllib.loads((recipe or TEMPLATE_RECIPE).read_text(encoding="utf-8-sig")))
         points = dict(json.loads(landmarks.read_bytes()))
     except (ValueError, TypeError) as error:
-        raise Refusal(f"The recipe or the landmarks cannot be read: {error}.", "See docs/template.md.") from error
+        raise Refusal(f"The landmarks cannot be read: {error}.", "See docs/template.md.") from error
     volume = read_labels(source, labels)
     if missing := [name for name, value in anatomy.STRUCTURES.items() if not (volume.array == value).any()]:
         raise Refusal(f"{source} lacks: {', '.join(missing)}.", "A template needs all seven structures.")

@@ -57,14 +57,15 @@ def train(
         factor = at.plateau_factor if phase.schedule == "plateau" else 0.51 + 0.49 * math.cos(math.pi * through)
         optimiser.param_groups[0]["lr"] = phase.learning_rate * factor * min(1, (at.steps + 1) / _WARM_UP_STEPS)
 
-        loss, terms = _weighted(task, phase, np.random.default_rng([seed, at.steps]), held_out=False)
+        terms = task.losses(phase, np.random.default_rng([seed, at.steps]), held_out=False)
+        loss = _total(terms, phase.weights(through))
         optimiser.zero_grad()
         loss.backward()
         if not torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0).isfinite():
             raise Refusal(f"Training diverged at step {at.steps}.", "Lower the recipe's learning_rate.")
         optimiser.step()
         for name, value in terms.items():
-            recent[name].append(value)
+            recent[name].append(value.item())
         at.steps += 1
         at.seconds += time.monotonic() - started
 
@@ -82,17 +83,15 @@ def train(
     return model
 
 
-def _weighted(task: Task, phase: Phase, rng: np.random.Generator, held_out: bool) -> tuple[Tensor, dict[str, float]]:
-    terms = task.losses(phase, rng, held_out=held_out)
-    total = torch.stack([phase.losses[name] * value for name, value in terms.items()]).sum()
-    return total, {name: value.item() for name, value in terms.items()}
+def _total(terms: dict[str, Tensor], weights: dict[str, float]) -> Tensor:
+    return torch.stack([weights[name] * value for name, value in terms.items()]).sum()
 
 
 @torch.no_grad()
 def _validate(task: Task, phase: Phase, at: Position) -> float:
     """The loss on the same held-out samples every time. When it stalls, the plateau schedule halves the rate."""
-    samples = (_weighted(task, phase, np.random.default_rng(n), held_out=True)[0] for n in range(_VALIDATION_SAMPLES))
-    loss = float(np.mean([value.item() for value in samples]))
+    samples = (task.losses(phase, np.random.default_rng(n), held_out=True) for n in range(_VALIDATION_SAMPLES))
+    loss = float(np.mean([_total(terms, phase.losses).item() for terms in samples]))
     record_validation(at, loss)
     return loss
 

@@ -7,15 +7,16 @@ import torch
 
 from heartmesh.core import anatomy
 from heartmesh.core.mesh import Complex
-from heartmesh.core.volume import Array, Grid, Volume
-from heartmesh.geometry.fields import resample, tensor
+from heartmesh.core.volume import Array, Grid
+from heartmesh.geometry.fields import tensor
 from heartmesh.geometry.flow import Deformation, Flow
 from heartmesh.geometry.surfaces import similarity
 from heartmesh.wholeheart.intensity import normalise
 from heartmesh.wholeheart.model import LinFloNet, pose_anchors
+from heartmesh.wholeheart.scans import Scan
 from heartmesh.wholeheart.targets import Shares
 
-PASSES = 2
+_PASSES = 2
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,12 @@ class Answer:
 
 
 @torch.no_grad()
-def run_networks(scan: Volume, modality: str, model: LinFloNet, template: Complex, pose: Array) -> Answer:
+def run_networks(scan: Scan, model: LinFloNet, template: Complex, pose: Array) -> Answer:
     """The first pass only corrects the pose, so that the answer hardly depends on where the search began."""
     anchors = pose_anchors(template)
-    for _ in range(PASSES):
-        image = resample(scan, model.frame.moved(pose))
-        prediction = model(tensor(normalise(image, modality), model.device))
+    for _ in range(_PASSES):
+        image = scan.on(model.frame.moved(pose))
+        prediction = model(tensor(normalise(image, scan.modality), model.device))
         flow = Flow(prediction.velocity.cpu().numpy(), model.flow_grid, model.recipe.flow.steps)
         deformation = Deformation(pose, prediction.linear.cpu().numpy().astype(np.float64), (flow,))
         pose = similarity(anchors, deformation(anchors))

@@ -7,7 +7,7 @@ from heartmesh.core.anatomy import CHAMBERS, LA, LV, PULMONARY_ARTERY, RA, RV, T
 from heartmesh.core.errors import Refusal
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Volume, transform
-from heartmesh.geometry.surfaces import scale_of
+from heartmesh.geometry.surfaces import scale_of, turn_degrees
 from heartmesh.wholeheart.fit import centres, label_centres, pose_from_labels
 
 NORMAL_ONLY = "The template has four chambers with normal connections."
@@ -50,10 +50,6 @@ def contact_areas_mm2(labels: Volume) -> Array:
         pairs = np.bincount(lines[1:][differ] * count + lines[:-1][differ], minlength=count**2)
         areas += pairs.reshape(count, count) * 1000 * labels.grid.voxel_ml / spacing
     return areas + areas.T
-
-
-def turn_degrees(pose: Array) -> float:
-    return float(np.degrees(np.arccos(np.clip((np.trace(pose[:3, :3]) / scale_of(pose) - 1) / 2, -1, 1))))
 
 
 def _is_mirrored(labels: Volume, pose: Array, template: Complex, present: set[int]) -> bool:

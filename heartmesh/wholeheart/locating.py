@@ -1,16 +1,17 @@
 """Finding the heart's place, orientation and size in a scan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 import torch
 
 from heartmesh.core.volume import Array, Grid, Volume, transform
-from heartmesh.geometry.fields import resample, tensor
+from heartmesh.geometry.fields import tensor
 from heartmesh.geometry.surfaces import scale_of, similarity
 from heartmesh.wholeheart.intensity import normalise
 from heartmesh.wholeheart.model import FRAME_CENTRE, LinFloNet, coarser
+from heartmesh.wholeheart.scans import Scan
 
 _ZOOMS = (1.0, 0.6)  # the second search is for the smallest children
 _CANDIDATES, _PASSES, _FEWEST_CELLS = 3, 3, 12
@@ -25,12 +26,12 @@ class Sighting:
     score: float
 
 
-def locate(scan: Volume, modality: str, model: LinFloNet) -> Sighting | None:
+def locate(scan: Scan, model: LinFloNet) -> Sighting | None:
     """Search windows that cover the scan, then look again at the best with the heart centred, upright and to scale."""
-    best, coarse = None, scan.shrink(3.3)
+    best, coarse = None, replace(scan, image=scan.image.shrink(3.3))
     for zoom in _ZOOMS:
-        for candidate in _search(coarse, modality, model, zoom)[:_CANDIDATES]:
-            sighting = settle(coarse, modality, model, candidate.pose)
+        for candidate in _search(coarse, model, zoom)[:_CANDIDATES]:
+            sighting = settle(coarse, model, candidate.pose)
             if sighting and (best is None or sighting.score > best.score):
                 best = sighting
             if best and best.score > _SURE:
@@ -38,26 +39,26 @@ def locate(scan: Volume, modality: str, model: LinFloNet) -> Sighting | None:
     return best
 
 
-def settle(scan: Volume, modality: str, model: LinFloNet, pose: Array) -> Sighting | None:
+def settle(scan: Scan, model: LinFloNet, pose: Array) -> Sighting | None:
     sizes, sighting = model.recipe.locator, None
     for _ in range(_PASSES):
         window = Grid.cube(sizes.size, sizes.spacing_mm, FRAME_CENTRE).moved(pose)
-        if (sighting := _look(resample(scan, window), window, modality, model)) is None:
+        if (sighting := _look(scan.on(window), window, scan.modality, model)) is None:
             break
         pose = sighting.pose
     return sighting
 
 
-def _search(scan: Volume, modality: str, model: LinFloNet, zoom: float) -> list[Sighting]:
+def _search(scan: Scan, model: LinFloNet, zoom: float) -> list[Sighting]:
     size, spacing = model.recipe.locator.size, model.recipe.locator.spacing_mm * zoom
-    corners = scan.grid.corners()
+    corners = scan.image.grid.corners()
     half = np.maximum(np.ptp(corners, axis=0), spacing * (size - 1)) / 2 - 1e-3
     grid = Grid.around(corners.mean(0) + np.array([-half, half]), spacing, 0)
-    whole = Volume(resample(scan, grid), grid.affine)
+    whole = Volume(scan.on(grid), grid.affine)
     # Neighbouring windows overlap by a heart's width, so one of them holds all of it.
     starts = (np.linspace(0, n - size, int(np.ceil((n - size) / (0.55 * size))) + 1).astype(int) for n in grid.shape)
     windows = (whole.crop(tuple(slice(i, i + size) for i in corner)) for corner in product(*starts))
-    sightings = (_look(window.array, window.grid, modality, model) for window in windows)
+    sightings = (_look(window.array, window.grid, scan.modality, model) for window in windows)
     return sorted(filter(None, sightings), key=lambda sighting: -sighting.score)
 
 

@@ -10,13 +10,12 @@ from heartmesh.core.volume import Array
 from heartmesh.geometry.surfaces import open_edge_count, smallest_angles_degrees
 
 
-def measure(mesh: Complex, outside: dict[int, float], intersecting: int, repairs: Array) -> dict[str, Any]:
+def measure(mesh: Complex, intersecting: int, repairs: Array) -> dict[str, Any]:
     """Quality is that of the whole complex, of which every delivered mesh is a part."""
     regions = {name: (value,) for name, value in anatomy.STRUCTURES.items()} | {"lv_wall": anatomy.LV_WALL}
     angles, moved_mm = smallest_angles_degrees(mesh.points, mesh.faces), np.linalg.norm(repairs, axis=1)
     return {
         "volumes_ml": {name: round(mesh.surface(values).volume_ml, 2) for name, values in regions.items()},
-        "outside_scan": {name: round(outside[value], 4) for name, value in anatomy.STRUCTURES.items()},
         "quality": {
             "faces": len(mesh.faces),
             "intersecting_faces": intersecting,

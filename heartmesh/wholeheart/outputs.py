@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from heartmesh.core.volume import Volume
+from heartmesh.formats.complexes import template_hash
 from heartmesh.formats.folders import staged
 from heartmesh.formats.images import write_volume
 from heartmesh.formats.meshes import write_mesh
 from heartmesh.wholeheart.pipeline import Fitted
 from heartmesh.wholeheart.report import report_page
 from heartmesh.wholeheart.state import State, write_state
-from heartmesh.wholeheart.template import template_hash
 
 
 def write_result(out: Path, fitted: Fitted, scan: Volume) -> None:

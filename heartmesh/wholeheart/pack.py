@@ -7,6 +7,7 @@ from heartmesh.core.errors import Refusal
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid, Volume
 from heartmesh.formats.arrays import read_arrays, write_arrays
+from heartmesh.formats.complexes import complex_from_arrays, complex_to_arrays
 from heartmesh.geometry.fields import sample, tensor
 
 # Template space, where a case's deformation is stored. It serves any template that lies in this box.
@@ -46,18 +47,15 @@ def case_path(folder: Path, name: str) -> Path:
 
 
 def write_template(folder: Path, template: Complex) -> None:
-    arrays = {name: getattr(template, name) for name in ("points", "faces", "sides", "face_ids")}
-    write_arrays(
-        folder / "template.safetensors", "training template", arrays, {"names": [*template.face_names.items()]}
-    )
+    write_arrays(folder / "template.safetensors", "training template", *complex_to_arrays(template))
 
 
 def read_pack(folder: Path) -> tuple[Complex, list[Case]]:
     paths = sorted((folder / "cases").glob("*.safetensors"))
     if not paths:
         raise Refusal(f"{folder} holds no training cases.", "Make a pack with `heartmesh prepare whole-heart`.")
-    arrays, facts = read_arrays(folder / "template.safetensors", "training template")
-    return Complex(**arrays, face_names=dict(facts["names"])), [_read_case(path) for path in paths]
+    template = complex_from_arrays(*read_arrays(folder / "template.safetensors", "training template"))
+    return template, [_read_case(path) for path in paths]
 
 
 def _read_case(path: Path) -> Case:

@@ -22,7 +22,7 @@ from heartmesh.wholeheart.locating import locate
 from heartmesh.wholeheart.measurements import measure
 from heartmesh.wholeheart.model import LinFloNet
 from heartmesh.wholeheart.plausibility import NO_HEART, check_answer, check_coverage, check_overlap, outside_shares
-from heartmesh.wholeheart.scans import check_grid, infer_modality, working_copy
+from heartmesh.wholeheart.scans import Scan, check_grid, working_copy
 from heartmesh.wholeheart.targets import Shares, heart_target, seen_in
 
 _LEAST_SIGHTING = 0.1
@@ -50,39 +50,35 @@ def from_scan(
 ) -> Fitted:
     """`template` is the one that `model` moves. `own_template`, if given, is then fitted to that mesh."""
     progress("Finding the heart", 0.15)
-    check_grid(scan.grid)
-    small = working_copy(scan)
-    modality = modality or infer_modality(small.array)
-    answer = answer_for(small, modality, model, template, progress)
+    small = working_copy(scan, modality)
+    answer = answer_for(small, model, template, progress)
     deformation = answer.deformation
     points = deformation.before_pose(template.points)[0]
-    evidence = check_answer(answer, template.moved(points), modality)
+    evidence = check_answer(answer, template.moved(points), small.modality)
     points = transform(deformation.pose, points)
     if refine:
         progress("Refining the mesh", 0.45)
-        deformation, points = refined(answer, answer.shares, template, scan.grid)
+        deformation, points = refined(answer, answer.shares, template, small)
     if own_template is not None:
         progress("Fitting your template", 0.6)
         grid = Grid.around(points, float(np.ptp(points, axis=0).max()) / 200, 3)
         labels = Volume(rasterise(template.moved(points), grid, anatomy.STRUCTURES.values()), grid.affine)
         template, (deformation, points) = own_template, fit_labels(own_template, labels)
-    facts = {"modality": modality, "refined": refine, "device": str(model.device), "evidence": evidence}
-    fitted = _deliver(template, deformation, points, scan.grid, facts, progress)
-    check_coverage({v: fitted.result.report["outside_scan"][name] for name, v in anatomy.STRUCTURES.items()})
-    return fitted
+    facts = {"modality": small.modality, "refined": refine, "device": str(model.device), "evidence": evidence}
+    outside = outside_shares(template.moved(points), small)
+    check_coverage(outside)
+    return _deliver(template, deformation, points, scan.grid, facts | _outside_facts(outside), progress)
 
 
-def answer_for(
-    small: Volume, modality: str, model: LinFloNet, template: Complex, progress: Progress = silent
-) -> Answer:
-    sighting = locate(small, modality, model)
+def answer_for(scan: Scan, model: LinFloNet, template: Complex, progress: Progress = silent) -> Answer:
+    sighting = locate(scan, model)
     if sighting is None or sighting.score < _LEAST_SIGHTING:
         raise NO_HEART
     progress("Running the linear and flow stages", 0.3)
-    return run_networks(small, modality, model, template, sighting.pose)
+    return run_networks(scan, model, template, sighting.pose)
 
 
-def refined(answer: Answer, shares: Shares, template: Complex, scan: Grid) -> tuple[Deformation, Array]:
+def refined(answer: Answer, shares: Shares, template: Complex, scan: Scan) -> tuple[Deformation, Array]:
     """A short fit that starts from the networks' mesh."""
     in_scan, frame = seen_in(scan, answer.deformation.pose), answer.frame
     target = heart_target(template, shares, frame, lambda points: in_scan(points) & frame.contains(points))
@@ -98,13 +94,18 @@ def from_labels(labels: Volume, template: Complex, *, progress: Progress = silen
     check_labels(given, template)
     progress("Fitting the template", 0.25)
     deformation, points = fit_labels(template, given)
-    fitted = _deliver(template, deformation, points, labels.grid, {"modality": "labels"}, progress)
+    facts = {"modality": "labels"} | _outside_facts(outside_shares(template.moved(points), labels.grid))
+    fitted = _deliver(template, deformation, points, labels.grid, facts, progress)
     scores = check_overlap(fitted.result.labels.array[box], given.array)
     report = fitted.result.report | {
         "dice_with_input": {name: round(score, 4) for name, score in scores.items()},
         "not_in_input": [name for name in anatomy.STRUCTURES if name not in scores],
     }
     return replace(fitted, result=replace(fitted.result, report=report))
+
+
+def _outside_facts(outside: dict[int, float]) -> dict[str, Any]:
+    return {"outside_scan": {name: round(outside[value], 4) for name, value in anatomy.STRUCTURES.items()}}
 
 
 def _deliver(
@@ -119,5 +120,5 @@ def _deliver(
         )
     mesh, repairs = template.moved(sound), sound - points.astype(np.float32)
     labels = Volume(rasterise(mesh, scan, anatomy.STRUCTURES.values()), scan.affine)
-    report = facts | measure(mesh, outside_shares(mesh, scan), len(tangled), repairs)
+    report = facts | measure(mesh, len(tangled), repairs)
     return Fitted(WholeHeart(mesh, labels, report), template, deformation, repairs)

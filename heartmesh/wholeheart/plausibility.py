@@ -7,10 +7,10 @@ from heartmesh.core.anatomy import CHAMBERS, LA, LV, MYOCARDIUM, TITLES
 from heartmesh.core.errors import Refusal
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid
-from heartmesh.geometry.fields import covered
 from heartmesh.geometry.raster import dice, rasterise
 from heartmesh.wholeheart.inference import Answer
 from heartmesh.wholeheart.label_checks import NORMAL_ONLY
+from heartmesh.wholeheart.scans import Scan
 
 _USE_LABELS = "If you can segment it, give the label map with --labels."
 NO_HEART = Refusal(
@@ -23,14 +23,15 @@ _LEAST_CERTAINTY, _LEAST_AGREEMENT = 0.0, 0.0
 _LEAST_LABEL_DICE = 0.7
 
 
-def outside_shares(mesh: Complex, scan: Grid) -> dict[int, float]:
+def outside_shares(mesh: Complex, scan: Grid | Scan) -> dict[int, float]:
     """The share of each structure's volume that lies outside the scan."""
     values = anatomy.STRUCTURES.values()
     if scan.contains(mesh.points).all():
         return dict.fromkeys(values, 0.0)
     grid = Grid.around(mesh.points, float(np.ptp(mesh.points, axis=0).max()) / 90, 1)
     labels = rasterise(mesh, grid, values)
-    total, outside = (np.bincount(part.ravel(), minlength=8) for part in (labels, labels[~covered(scan, grid)]))
+    inside, seen = labels[labels > 0], scan.contains(grid.points()[labels > 0])
+    total, outside = (np.bincount(part, minlength=8) for part in (inside, inside[~seen]))
     return {value: float(outside[value] / max(total[value], 1)) for value in values}
 
 

@@ -24,7 +24,7 @@ from heartmesh.wholeheart.label_surfaces import surface_samples
 from heartmesh.wholeheart.model import load_model
 from heartmesh.wholeheart.pack import Case, write_case, write_template
 from heartmesh.wholeheart.pipeline import answer_for, refined
-from heartmesh.wholeheart.scans import check_grid, infer_modality, working_copy
+from heartmesh.wholeheart.scans import Scan, working_copy
 from heartmesh.wholeheart.targets import label_shares
 from heartmesh.wholeheart.template import load_template
 
@@ -88,30 +88,23 @@ def _fit_entry(
         # Fine stages would flatten the template's veins and appendage where a map leaves them out, though hearts
         # have them. Maps of pools alone are the ones that trace those, and their trabeculae need the extra stage.
         return fit_labels(template, given, FROM_SCRATCH[: 1 if anatomy.MYOCARDIUM in present else 2])[0], None
-    scan = read_volume(entry.image)
-    check_grid(scan.grid)
-    small = working_copy(scan)
-    modality = infer_modality(small.array)
+    scan = working_copy(read_volume(entry.image))
     if given is not None and present >= set(anatomy.STRUCTURES.values()):
         heart, complete = fit_labels(template, given)[0], given
     else:
-        heart, complete = _complete(small, modality, given, template, model)
+        heart, complete = _complete(scan, given, template, model)
     surfaces = None if given is None else surface_samples(given)
-    return heart, scan_case(template, small, modality, complete, heart, surfaces, held_out)
+    return heart, scan_case(template, scan.image, scan.modality, complete, heart, surfaces, held_out)
 
 
-def _complete(
-    scan: Volume, modality: str, given: Volume | None, template: Complex, model: Path
-) -> tuple[Deformation, Volume]:
+def _complete(scan: Scan, given: Volume | None, template: Complex, model: Path) -> tuple[Deformation, Volume]:
     """Self-training: the model labels what people have not, and the mesh keeps those labels in shape."""
-    answer = answer_for(scan, modality, load_model(model), template)
+    answer = answer_for(scan, load_model(model), template)
     frame = answer.frame.moved(answer.deformation.pose)
     known = {} if given is None else label_shares(given, frame)
     free = 1 - np.minimum(sum(known.values()), 1)
-    heart, points = refined(
-        answer, {v: share * free for v, share in answer.shares.items()} | known, template, scan.grid
-    )
-    grid = scan.grid if given is None else given.grid
+    heart, points = refined(answer, {v: share * free for v, share in answer.shares.items()} | known, template, scan)
+    grid = scan.image.grid if given is None else given.grid
     complete = rasterise(template.moved(points), grid, anatomy.STRUCTURES.values())
     for vessel in anatomy.VESSELS:  # as in painted cases, these classes go on past the mesh's caps
         complete[(complete == 0) & (resample(Volume(answer.probabilities[vessel], frame.affine), grid) > 0.5)] = vessel

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool3d
 
 from heartmesh.core.anatomy import AORTA
-from heartmesh.core.volume import Array, Grid, affine_matrix, transform
+from heartmesh.core.volume import Array, Grid, Volume, affine_matrix, transform
 from heartmesh.geometry.fields import tensor
 from heartmesh.geometry.surfaces import scale_of, similarity
 from heartmesh.wholeheart.augmentation import Warp, random_affine, random_warp
@@ -19,6 +19,7 @@ from heartmesh.wholeheart.synthesis import clutter, draw_image, field_of_view, n
 
 UNSEEN = -100
 """The class of a voxel outside the scan."""
+_WINDOW_KINDS = {"heart": 0.75, "absent": 0.13, "mirrored": 0.1, "clutter": 0.02}
 
 
 @dataclass(frozen=True)
@@ -43,30 +44,37 @@ def frame_sample(case: Case, anchors: Array, frame: Grid, rng: np.random.Generat
     error = random_affine(rng, FRAME_CENTRE, degrees=7, scale=0.05, shear=0.05, shift_mm=3.5)
     warp = random_warp(frame, similarity(anchors, heart) @ error, rng, 9)
     points = warp.of_grid()
-    image, seen = _image(case, points, float(frame.spacing_mm[0]), heart, rng, near=True)
+    covered = field_of_view(points.numpy(), heart, rng)
+    image, seen = _image(case.near, case.source, points, float(frame.spacing_mm[0]), covered, rng)
     classes = nearest_values(case.labels, points)[0].astype(np.int64)
     classes[~seen] = UNSEEN
     return FrameSample(tensor(image), torch.from_numpy(classes), warp)
 
 
 def window_sample(case: Case, anchors: Array, window: Grid, rng: np.random.Generator) -> WindowSample:
-    """A window as the search of a scan meets it, or as a later pass does, once the heart is about in place."""
-    heart, kind = (
-        case.place(anchors),
-        rng.choice(["search", "centred", "absent", "clutter"], p=[0.45, 0.44, 0.08, 0.03]),
-    )
+    """A window as the search of a scan meets it, or as a later pass does, once the heart is about in place.
+
+    Some show nothing to find: a scan that misses the heart, a mirrored scan, or clutter.
+    """
+    heart, kind = case.place(anchors), rng.choice(list(_WINDOW_KINDS), p=list(_WINDOW_KINDS.values()))
     pose = similarity(anchors, heart)
-    if kind == "centred":
+    if rng.random() < 0.5 and kind != "absent":
         view = pose @ affine_matrix(np.eye(3), FRAME_CENTRE)
         view = view @ random_affine(rng, np.zeros(3), degrees=12, scale=0.1, shear=0.05, shift_mm=7)
     else:
         view = affine_matrix(np.eye(3) * scale_of(pose) * np.exp(rng.uniform(-0.2, 0.6)), heart.mean(0))
         view = view @ random_affine(rng, np.zeros(3), degrees=24, scale=0, shear=0.05, shift_mm=45)
+    if kind == "mirrored":
+        view = view @ affine_matrix(np.diag(rng.permutation([-1, 1, 1])))
     warp = random_warp(window, view, rng, 8)
     points = warp.of_grid()
-    image, seen = _image(case, points, float(window.spacing_mm[0]) * scale_of(view), heart, rng, away=kind == "absent")
+    covered = field_of_view(points.numpy(), heart, rng)
+    if kind == "absent":
+        direction = np.eye(3)[rng.integers(3)] * rng.choice([-1, 1])
+        covered = points.numpy() @ direction > (heart @ direction).max() + rng.uniform(-5, 20)
+    image, seen = _image(case.far, case.source, points, float(window.spacing_mm[0]) * scale_of(view), covered, rng)
     labels, inside = nearest_values(case.labels, points)
-    is_heart = (labels > 0) & (labels < AORTA) & inside & seen & (kind != "clutter")
+    is_heart = (labels > 0) & (labels < AORTA) & inside & seen & (kind == "heart")
     # The pose that is taught is the one of the warped heart, so the cells' places form an exact similarity.
     to_template = np.linalg.inv(similarity(anchors, warp.inverse(tensor(heart)).numpy()))
     places = transform(to_template, coarser(window, 2).points())
@@ -75,15 +83,11 @@ def window_sample(case: Case, anchors: Array, window: Grid, rng: np.random.Gener
 
 
 def _image(
-    case: Case, points: Tensor, spacing_mm: float, heart: Array, rng: np.random.Generator, *, near: bool = False,
-    away: bool = False,
-) -> tuple[Array, Array]:  # fmt: skip
-    """A normalised image, and which of its voxels the scan covers. If `away`, the scan misses the heart."""
-    modality = str(rng.choice(["ct", "mr"], p=[0.62, 0.38])) if case.source == "tissues" else case.source
-    image = draw_image(case.near if near else case.far, case.source, modality, points, spacing_mm, rng)
-    image[~field_of_view(points.numpy(), heart, rng)] = np.nan
-    if away:
-        height = points[..., 2].numpy()
-        image[height > heart[:, 2].min() - 5 if rng.random() < 0.7 else height < heart[:, 2].max() + 10] = np.nan
+    volume: Volume, source: str, points: Tensor, spacing_mm: float, covered: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """A normalised image, and which of its voxels the scan covers."""
+    modality = str(rng.choice(["ct", "mr"], p=[0.62, 0.38])) if source == "tissues" else source
+    image = draw_image(volume, source, modality, points, spacing_mm, rng)
+    image[~covered] = np.nan
     # A CT that is not in Hounsfield units is taken for MR, so some CTs are shown that way.
     return normalise(image, "mr" if rng.random() < 0.06 else modality), ~np.isnan(image)

@@ -1,11 +1,14 @@
 """From a scan as it was read to one that the networks can take."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import ndimage
 
 from heartmesh.core.errors import Refusal
-from heartmesh.core.volume import Array, Grid, Volume
+from heartmesh.core.volume import Array, Grid, Volume, affine_matrix
 from heartmesh.formats.images import check_right_angles
+from heartmesh.geometry.fields import resample
 
 _WORKING_MM = 1.7  # finer detail than this is lost in the networks' own resampling
 _EXTENT_MM = (30, 2500)
@@ -22,9 +25,30 @@ def check_grid(grid: Grid) -> None:
         )
 
 
-def working_copy(scan: Volume) -> Volume:
-    """The scan at the resolution that is needed, in float32, with gaps filled from their neighbours."""
-    small = scan.shrink(_WORKING_MM)
+@dataclass(frozen=True)
+class Scan:
+    """An image at the resolution that the networks need. `field` is false where it holds only padding."""
+
+    image: Volume
+    field: Volume
+    modality: str
+
+    def contains(self, points: Array) -> Array:
+        index = np.rint(self.field.grid.index(points)).astype(int).clip(0, np.array(self.field.array.shape) - 1)
+        return self.image.grid.contains(points) & self.field.array[tuple(index.T)]
+
+    def on(self, grid: Grid) -> Array:
+        """The image on another grid, with NaN where there is none."""
+        values = resample(self.image, grid)
+        if not self.field.array.all():
+            values[resample(self.field, grid) < 0.5] = np.nan
+        return values
+
+
+def working_copy(volume: Volume, modality: str | None = None) -> Scan:
+    """Voxels that are not numbers are filled from their neighbours. Without `modality`, it is inferred."""
+    check_grid(volume.grid)
+    small = volume.shrink(_WORKING_MM)
     array, known = small.array, np.isfinite(small.array)
     if not known.all():
         lowest = array.min(where=known, initial=np.inf) if known.any() else 0
@@ -32,10 +56,21 @@ def working_copy(scan: Volume) -> Volume:
         array = np.where(known, array, np.where(count > 0.02, total / np.maximum(count, 0.02), lowest))
     if np.ptp(array) <= 1e-5 * np.abs(array.flat[0]):
         raise Refusal("The image is constant: every voxel has the same value, or none.", "Give a CT or MR scan.")
-    return Volume(array, small.affine)
+    field = _field(array[::2, ::2, ::2])
+    modality = modality or infer_modality(array[::2, ::2, ::2][field])
+    return Scan(Volume(array, small.affine), Volume(field, small.affine @ affine_matrix(2 * np.eye(3))), modality)
 
 
-def infer_modality(image: Array) -> str:
+def _field(array: Array) -> Array:
+    """All but the padding that a round reconstruction or a resampling leaves: a corner's value, exactly, in bulk."""
+    values, counts = np.unique(array[[0, -1]][:, [0, -1]][..., [0, -1]], return_counts=True)
+    padding = array == values[counts.argmax()]
+    parts = ndimage.label(ndimage.maximum_filter(ndimage.minimum_filter(padding, 3), 3))[0]
+    at_corners = np.unique(parts[[0, -1]][:, [0, -1]][..., [0, -1]])
+    return ~np.isin(parts, at_corners[at_corners > 0])
+
+
+def infer_modality(values: Array) -> str:
     """CT if the values can be Hounsfield units: fat or air well below zero, and few beyond dense bone."""
-    low, high = np.percentile(image[::2, ::2, ::2], [1, 90])
-    return "ct" if low < -30 and 0 < high + 500 < 2000 else "mr"
+    low, high = np.percentile(values, [1, 90]) if values.size else (0, 0)
+    return "ct" if low < -30 and high < 1500 else "mr"

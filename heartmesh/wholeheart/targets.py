@@ -13,6 +13,7 @@ from heartmesh.geometry.distance import Distances, signed_distance
 from heartmesh.geometry.fields import resample, tensor
 from heartmesh.geometry.fitting import Attraction, Target
 from heartmesh.geometry.masks import bounding_box, largest_part
+from heartmesh.wholeheart.scans import Scan
 
 Shares = dict[int, Array]
 """For each label that is present, the part of every voxel that it fills."""
@@ -77,5 +78,5 @@ def target_of(fields: list[Array], attractions: list[Attraction], grid: Grid, se
     return Target(Distances(tensor(distances), grid), attractions, seen)
 
 
-def seen_in(scan: Grid, pose: Array) -> Callable[[Array], Array]:
+def seen_in(scan: Grid | Scan, pose: Array) -> Callable[[Array], Array]:
     return lambda points: scan.contains(transform(pose, points))

@@ -1,6 +1,5 @@
 """Loading a template, and checking one that a user brings."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +20,6 @@ def load_template(path: Path | None = None) -> Complex:
     template = read_complex(path)
     check_template(template)
     return template
-
-
-def template_hash(template: Complex) -> str:
-    arrays = (template.points.astype("<f4"), template.faces.astype("<i4"), template.sides.astype("<i4"))
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 def check_template(template: Complex) -> None:

@@ -28,16 +28,27 @@ _WALLS = {
     INLET_TUBE: "inlet_tube",
     OUTLET_TUBE: "outlet_tube",
 }
-_FACE_NAMES = list(dict.fromkeys([*_INTERFACES.values(), *_WALLS.values()]))
 
 
 def build_template(labels: Volume, landmarks: dict[str, Any], recipe: TemplateRecipe) -> Complex:
-    points, faces, sides = voxel_faces(template_labels(labels, landmarks, recipe))
-    real = sides[:, 0] <= OUTLET_TUBE  # not between a plug and the outside
+    cleaned = template_labels(labels, landmarks, recipe)
+    return named_complex(cleaned, OUTLET_TUBE, _INTERFACES, _WALLS, recipe.edge_mm)
+
+
+def named_complex(
+    labels: Volume, last_region: int, interfaces: dict[Any, str], walls: dict[int, str], edge_mm: float
+) -> Complex:
+    """The remeshed faces of a clean label map. Labels above `last_region` are plugs, which only name faces.
+
+    A face takes its name from its pair of labels in `interfaces`, or else from its lower label in `walls`.
+    """
+    names = list(dict.fromkeys([*interfaces.values(), *walls.values()]))
+    points, faces, sides = voxel_faces(labels)
+    real = sides[:, 0] <= last_region
     pairs, pair_numbers = np.unique(sides[real], axis=0, return_inverse=True)
-    ids = [1 + _FACE_NAMES.index(_INTERFACES.get((a, b), _WALLS[a])) for a, b in pairs.tolist()]
-    kinds, kind_numbers = np.unique(np.c_[np.where(pairs > OUTLET_TUBE, 0, pairs), ids], axis=0, return_inverse=True)
+    ids = [1 + names.index(interfaces.get((a, b), walls[a])) for a, b in pairs.tolist()]
+    kinds, kind_numbers = np.unique(np.c_[np.where(pairs > last_region, 0, pairs), ids], axis=0, return_inverse=True)
     patches = kind_numbers.ravel()[pair_numbers.ravel()]
-    points, faces, patches = remesh(*compact(points, faces[real]), patches, recipe.edge_mm)
-    names = {key: _FACE_NAMES[key - 1] for key in np.unique(ids).tolist()}
-    return Complex(points.astype(np.float32), faces, kinds[patches, :2], kinds[patches, 2], names)
+    points, faces, patches = remesh(*compact(points, faces[real]), patches, edge_mm)
+    used = {key: names[key - 1] for key in np.unique(ids).tolist()}
+    return Complex(points.astype(np.float32), faces, kinds[patches, :2], kinds[patches, 2], used)

@@ -1,7 +1,7 @@
 """The label map from which the template is cut: extended, parted where anatomy demands, and free of pinches."""
 
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from heartmesh.core import anatomy
 from heartmesh.core.anatomy import AORTA, INLET_TUBE, LA, LV, MYOCARDIUM, OUTLET_TUBE, POOLS
 from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array, Grid, Volume, transform
-from heartmesh.geometry.extraction import pinches
-from heartmesh.geometry.masks import distance_to, largest_part, near, tube
+from heartmesh.geometry.label_cleaning import make_manifold, nearest_labels, smooth_labels
+from heartmesh.geometry.masks import distance_to, near, tube
 from heartmesh.geometry.surfaces import unit
 
 # A short plug beyond each cap and rim makes it an interface between two labels, which has a clean outline.
@@ -37,28 +37,19 @@ class TemplateRecipe:
 def template_labels(labels: Volume, landmarks: dict[str, Any], recipe: TemplateRecipe) -> Volume:
     """Regions 1 to 9, and the plugs, from a label map of the seven structures."""
     grid = Grid.around(transform(labels.affine, np.argwhere(labels.array > 0)), recipe.voxel_mm, 36)
-    index = np.moveaxis(labels.grid.index(grid.points()), -1, 0)
-    array = _smooth(ndimage.map_coordinates(labels.array, index, order=0), 1.0)
+    array = smooth_labels(nearest_labels(labels, grid), 1.0)
     beyond_caps = _extend(array, grid, landmarks, recipe)
     _part_pools(array, recipe)
-    array = _smooth(array, 1.2)
+    array = smooth_labels(array, 1.2)
     for name, beyond in beyond_caps.items():
         in_pool = array == PLUGGED[name]
         array[in_pool & (beyond > 0)] = PLUGS[name]
         array[in_pool & (beyond > _PLUG_MM)] = 0
     _add_lv_tubes(array, recipe)
-    array = _smooth(array, 0.7)
-    for value in np.unique(array):
-        stray = (array == value) & ~largest_part(array == value)
-        if stray.any():
-            array[stray] = array[tuple(ndimage.distance_transform_edt(stray, return_indices=True)[1][:, stray])]
-    _remove_pinches(array)
+    array = smooth_labels(array, 0.7)
+    unions = [anatomy.LV_WALL, (MYOCARDIUM, LV), (LA, LV, AORTA), range(1, 8), range(1, 10)]
+    make_manifold(array, [*((value,) for value in range(1, 10)), *unions])
     return Volume(array, grid.affine)
-
-
-def _smooth(array: Array, sigma: float) -> Array:
-    values = np.unique(array)
-    return values[np.argmax([ndimage.gaussian_filter((array == v).astype(np.float32), sigma) for v in values], axis=0)]
 
 
 def _extend(array: Array, grid: Grid, landmarks: dict[str, Any], recipe: TemplateRecipe) -> dict[str, Array]:
@@ -113,32 +104,3 @@ def _add_lv_tubes(array: Array, recipe: TemplateRecipe) -> None:
     _fill_crevices(array, tubes | (array == MYOCARDIUM), voxel)
     others = (anatomy.RA, anatomy.RV, anatomy.PULMONARY_ARTERY)
     array[np.isin(array, others) & near(tubes, voxel, recipe.tube_mm)] = 0
-
-
-def _remove_pinches(array: Array) -> None:
-    """Change single voxels until each region, and each union that is delivered, has a manifold boundary."""
-    regions = [(value,) for value in range(1, 10)]
-    unions = [*regions, anatomy.LV_WALL, (MYOCARDIUM, LV), (LA, LV, AORTA), range(1, 8), range(1, 10)]
-    tables = np.array([np.isin(np.arange(256), list(union)) for union in unions])
-
-    def count(window: Array) -> int:
-        return sum(int(pinches(table[window]).sum()) for table in tables)
-
-    rng = np.random.default_rng(0)
-    for _ in range(30):
-        blocks = np.argwhere(np.any([pinches(table[array]) for table in tables], axis=0))
-        if not len(blocks):
-            return
-        for block in blocks:
-            window = array[tuple(slice(start - 1, start + 3) for start in block)]
-            if not count(window[1:3, 1:3, 1:3]):
-                continue
-            options = []
-            for voxel, value in product(product((1, 2), repeat=3), np.unique(window[1:3, 1:3, 1:3])):
-                trial = window.copy()
-                trial[voxel] = value
-                if value != window[voxel]:
-                    options.append((count(trial) + rng.random(), voxel, value))
-            _, voxel, value = min(options)
-            window[voxel] = value
-    raise Refusal("The label map has contacts that cannot be made manifold.", "Smooth it, or lower voxel_mm.")

@@ -28,7 +28,7 @@ def ct_contrast(rng: np.random.Generator) -> tuple[Array, Array]:
     mean[[MYOCARDIUM, WALL]] = heart_muscle, heart_muscle * u(0.4, 1)
     mean[[LA, LV, AORTA, PULMONARY_VEIN]] = left * rng.normal(1, 0.04, 4)
     mean[[RA, RV, PULMONARY_ARTERY]] = right * rng.normal(1, [0.14, 0.06, 0.07])
-    mean[[SUPERIOR_CAVA, INFERIOR_CAVA]] = right * np.exp(u(-0.1, 1.4) * (rng.random() < 0.7)), u(40, min(right, 200))
+    mean[[SUPERIOR_CAVA, INFERIOR_CAVA]] = right * np.exp(u(-0.1, 1.4) * (rng.random() < 0.7)), u(30, min(right, 200))
     mean[[FAT, HEART_FAT, MUSCLE, SOFT_TISSUE]] = fat, fat + u(0, 130) * (rng.random() < 0.4), muscle, u(-40, 60)
     mean[[LIVER, ORGAN, STOMACH]] = u(35, 130), u(40, 170), rng.choice([u(0, 70), u(-900, 200)], p=[0.75, 0.25])
     mean[[MARROW, BONE, LUNG_VESSEL]] = u(80, 300), u(250, 800), u(-500, 100)

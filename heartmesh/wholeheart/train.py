@@ -9,12 +9,13 @@ import torch
 from heartmesh.core.errors import Refusal
 from heartmesh.core.progress import Progress, silent
 from heartmesh.core.resources import WHOLE_HEART_RECIPE
+from heartmesh.formats.recipes import read_recipe
 from heartmesh.training.devices import choose_device
 from heartmesh.training.loop import train
-from heartmesh.training.phases import Budget
+from heartmesh.training.phases import Budget, choose_phases
 from heartmesh.wholeheart.model import LinFloNet, load_model
 from heartmesh.wholeheart.pack import read_pack
-from heartmesh.wholeheart.recipe import read_recipe
+from heartmesh.wholeheart.recipe import Recipe
 from heartmesh.wholeheart.task import WholeHeartTask
 
 
@@ -34,18 +35,15 @@ def train_whole_heart(
     template, cases = read_pack(pack)
     torch.manual_seed(seed)
     if model is None:
-        network = LinFloNet.untrained(read_recipe(recipe or WHOLE_HEART_RECIPE), template)
+        network = LinFloNet.untrained(read_recipe(recipe or WHOLE_HEART_RECIPE, Recipe.of), template)
     else:
         network = load_model(model)
         if recipe is not None:
-            wanted = read_recipe(recipe)
+            wanted = read_recipe(recipe, Recipe.of)
             if replace(wanted, phases=[]) != replace(network.recipe, phases=[]):
                 raise Refusal(f"{model} has other sizes than {recipe}.", "Leave out the model or the recipe.")
             network.recipe = wanted
-    phases = [each for each in network.recipe.phases if phase in (None, each.name)]
-    if not phases:
-        names = ", ".join(each.name for each in network.recipe.phases)
-        raise Refusal(f"The recipe has no phase '{phase}'.", f"Choose one of: {names}.")
+    phases = choose_phases(network.recipe.phases, phase)
     inputs = hashlib.sha256(repr(network.recipe).encode() + (model.read_bytes() if model else b""))
     for case in cases:
         inputs.update(case.mapped.tobytes())

@@ -1,0 +1,78 @@
+"""The biventricle model file: the shape model, and the network that was trained on it."""
+
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from heartmesh.biventricle.network import CompletionNetwork, NetworkSizes, features
+from heartmesh.biventricle.shape_model import ShapeModel
+from heartmesh.biventricle.shapes import Shapes
+from heartmesh.biventricle.solver import Solver
+from heartmesh.core.contours import Contours
+from heartmesh.core.volume import Array, transform
+from heartmesh.formats.arrays import read_arrays, write_arrays
+from heartmesh.geometry.fields import tensor
+from heartmesh.training.phases import Phase
+
+CELL_MM = 4.5
+"""Contours are thinned to one point in each cell of this size."""
+_KIND = "biventricle model"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    network: NetworkSizes
+    phases: list[Phase]
+
+    @staticmethod
+    def of(table: dict[str, Any]) -> "Recipe":
+        phases = [Phase(**phase) for phase in table["phases"]]
+        for phase in phases:
+            phase.check(parts={"encoder", "decoder", "folding"}, losses={"coarse", "dense", "anchors"})
+        return Recipe(NetworkSizes(**table["network"]), phases)
+
+
+class BiventricleModel:
+    def __init__(self, shapes: Shapes, recipe: Recipe, network: CompletionNetwork | None = None) -> None:
+        self.shape, self.recipe = ShapeModel(shapes), recipe
+        self.solver = Solver(self.shape)
+        self.network = network or CompletionNetwork.untrained(recipe.network, self.shape.parts)
+
+    @torch.no_grad()
+    def complete(self, contours: Contours, pose: Array) -> tuple[Array, Array]:
+        """The coarse and dense clouds of thinned contours, in their space. `pose` is affine, from the model's space."""
+        inputs = features(self.shape.parts, contours.moved(np.linalg.inv(pose)))
+        coarse, dense = self.network(tensor(inputs, self.network.start.device)[None])
+        return transform(pose, coarse[0].cpu().numpy()), transform(pose, dense.reshape(-1, 3).cpu().numpy())
+
+    @property
+    def dense_classes(self) -> Array:
+        return np.repeat(self.network.classes.cpu().numpy(), self.recipe.network.patch**2)
+
+
+def save_model(path: Path, model: BiventricleModel) -> None:
+    arrays, facts = model.shape.shapes.to_arrays()
+    arrays |= {f"network/{name}": value.cpu().numpy() for name, value in model.network.state_dict().items()}
+    write_arrays(path, _KIND, arrays, facts | {"recipe": asdict(model.recipe)})
+
+
+def load_model(path: Path) -> BiventricleModel:
+    arrays, facts = read_arrays(path, _KIND)
+    recipe = Recipe.of(facts["recipe"])
+    network = CompletionNetwork(recipe.network)
+    network.load_state_dict({name: torch.from_numpy(arrays[f"network/{name}"]) for name in network.state_dict()})
+    return BiventricleModel(Shapes.from_arrays(arrays, facts), recipe, network)
+
+
+def kept_model(path: Path) -> BiventricleModel:
+    """`load_model`, remembered until the file changes: widening the shape model costs as much as fitting a frame."""
+    return _remembered(path.resolve(), path.stat().st_mtime_ns if path.exists() else 0)
+
+
+@lru_cache(maxsize=2)
+def _remembered(path: Path, changed: int) -> BiventricleModel:
+    return load_model(path)

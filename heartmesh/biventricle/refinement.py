@@ -1,0 +1,64 @@
+"""Fitting a study: one frame with its slices' motion, or a whole cycle with one motion for all frames."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from heartmesh.biventricle.constraints import muscle_volume
+from heartmesh.biventricle.solver import Motion, Shape, Solver
+from heartmesh.core.volume import Array
+
+_FIRST_NOISE_MM = (2.5, 1.5, 1.0, 0.6, 0.4, 0, 0, 0, 0)
+_KEY_FRAMES = 4
+_SMOOTH_FROM = 8  # fewer frames are separate phases, such as ED and ES, and no film
+# How far a frame may differ, as a share of each mode's usual spread: from the first, and from its neighbours' mean.
+_FROM_FIRST, _FROM_NEIGHBOURS = 0.7, 0.12
+
+
+def fit_first(solver: Solver, shape: Shape, motion: Motion) -> None:
+    for step, noise_mm in enumerate(_FIRST_NOISE_MM):
+        solver.step([shape], motion, noise_mm, moves=True, learns=step >= 3)
+
+
+def fit_cycle(
+    solver: Solver, shapes: list[Shape], first: int, motion: Motion, advance: Callable[[float], None]
+) -> Array:
+    """Follow the heart from the fitted frame `first`. Returns each frame's muscle volume before it is held constant."""
+    model, count, reference = solver.model, len(shapes), shapes[first]
+    widest = np.array([group.most for group in model.groups])
+    tie = reference.coefficients, (_FROM_FIRST * widest[model.group_of]) ** -2.0
+    order = [(first + offset) % count for offset in range(1, count)]
+    for done, number in enumerate(order):
+        shape = shapes[number]
+        shape.spreads, shape.ties = np.maximum(reference.spreads, 0.7 * widest), [tie]
+        shape.coefficients = shapes[number - 1].coefficients
+        for noise_mm in (1.0, 0) if count >= 2 * _SMOOTH_FROM else (4, 3, 2, 1.5, 1, 0.5, 0):
+            solver.step([shape], motion, noise_mm, moves=False, learns=False)
+        advance(0.4 * done / count)
+    keys = (
+        [shapes[(first + n * count // _KEY_FRAMES) % count] for n in range(_KEY_FRAMES)]
+        if count > _KEY_FRAMES
+        else shapes
+    )
+    for _ in range(3):
+        solver.step(keys, motion, 0, moves=True, learns=False)
+    free = np.array([muscle_volume(model.parts, model.points(shape.coefficients))[0] for shape in shapes])
+    for sweep in range(2):
+        for number, shape in enumerate(shapes):
+            shape.ties = [] if number == first else [(reference.coefficients, tie[1])]
+            if count >= _SMOOTH_FROM:
+                between = (shapes[number - 1].coefficients + shapes[(number + 1) % count].coefficients) / 2
+                shape.ties.append((between, (_FROM_NEIGHBOURS * 25 / count * widest[model.group_of]) ** -2.0))
+            shape.muscle_mm3 = float(np.median(free))  # muscle keeps its volume through the beat
+            solver.step([shape], motion, 0, moves=False, learns=False)
+            advance(0.5 + 0.25 * (sweep + number / count))
+    return free
+
+
+def stiffened(solver: Solver, shape: Shape, motion: Motion, factor: float) -> Shape:
+    """The frame fitted again with less trust in its contours, for when its mesh cannot be made sound."""
+    shape = replace(shape, spreads=shape.spreads.clip(max=1), ties=[])
+    for _ in range(4):
+        solver.step([shape], motion, factor, moves=False, learns=False)
+    return shape

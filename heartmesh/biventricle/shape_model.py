@@ -1,0 +1,111 @@
+"""The linear shape model: learnt modes, widened to systole, disease and anything smooth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
+
+from heartmesh.biventricle.parts import RV_VALVES, Parts
+from heartmesh.biventricle.shapes import Shapes
+from heartmesh.core.volume import Array
+from heartmesh.geometry.surfaces import unit, vertex_area_vectors
+
+_ANCHORS = 260
+
+
+@dataclass(frozen=True)
+class Group:
+    """Modes that share one spread. A fit estimates it, between `least` and `most`, from 1."""
+
+    name: str
+    modes: Array
+    least: float
+    most: float
+
+
+class ShapeModel:
+    """`points(c) = mean + basis @ c`. The first `coarse` modes are enough to find a heart's pose."""
+
+    def __init__(self, shapes: Shapes) -> None:
+        self.shapes, self.template, self.parts = shapes, shapes.template, (parts := Parts(shapes.template))
+        broad = [
+            Group("affine", _affine_modes(parts), 0.5, 1.5),
+            Group("contraction", _contraction_modes(parts), 0.01, 1.5),
+            *(Group(f"family {n}", modes, 0.01, 2.0) for n, modes in enumerate(shapes.families)),
+        ]
+        self.groups = [
+            *broad,
+            Group("warp", _warp_modes(parts.mean, 38, 22, 2.0), 0.05, 2.0),
+            Group("fine warp", _warp_modes(parts.mean, 17, 64, 0.7), 0.1, 1.6),
+            Group("walls", _wall_modes(parts), 0.05, 2.0),
+        ]
+        modes = np.concatenate([group.modes for group in self.groups], dtype=np.float32)
+        self.basis = np.ascontiguousarray(modes.reshape(len(modes), -1).T)
+        self.coarse = sum(len(group.modes) for group in broad)
+        self.coarse_basis = np.ascontiguousarray(self.basis[:, : self.coarse])
+        self.group_of = np.repeat(np.arange(len(self.groups)), [len(group.modes) for group in self.groups])
+
+    def basis_for(self, count: int) -> Array:
+        return self.coarse_basis if count == self.coarse else self.basis
+
+    def points(self, coefficients: Array) -> Array:
+        return self.parts.mean + (self.basis_for(len(coefficients)) @ coefficients.astype(np.float32)).reshape(-1, 3)
+
+    def widen(self, coefficients: Array) -> Array:
+        """Coarse coefficients as full ones."""
+        return np.pad(coefficients, (0, self.basis.shape[1] - len(coefficients)))
+
+
+def _in_three_directions(fields: Array) -> Array:
+    return (fields[:, None, :, None] * np.eye(3)[:, None]).reshape(-1, fields.shape[1], 3)
+
+
+def _affine_modes(parts: Parts) -> Array:
+    offsets = parts.mean - parts.mean.mean(0)
+    return _in_three_directions(np.vstack([np.full(len(offsets), 10.0), 0.07 * offsets.T]))
+
+
+def _contraction_modes(parts: Parts) -> Array:
+    """Positive coefficients empty the pools: the first mode the LV, the second the RV, and the rest unevenly.
+
+    The LV's lining moves in while its outside stays, which is both systole and hypertrophy. Negative ones dilate.
+    """
+    along, around = 2 * parts.height - 1, unit(parts.radial)
+    lv = -0.2 * parts.radial * parts.fade(("lv_endocardium",), 30)[:, None]
+    septum = parts.mean[parts.vertices("rv_septum")]
+    pull = np.exp(-cdist(parts.mean, septum[::4], "sqeuclidean") / 500) + 1e-30
+    towards_septum = pull @ septum[::4] / pull.sum(1, keepdims=True) - parts.mean
+    rv = 0.15 * towards_septum * _rv_side(parts)[:, None]
+    apex = 3 * np.outer(parts.fade(("lv_endocardium",), 30) * np.clip(1 - parts.height, 0, 1) ** 2, parts.up)
+    uneven_lv = [lv * share[:, None] / 2 for share in (along, around @ parts.septal, around @ parts.anterior)]
+    uneven_rv = [rv * share[:, None] * 0.7 for share in (along, parts.radial @ parts.anterior / 35)]
+    return np.array([lv, rv, apex, *uneven_lv, *uneven_rv])
+
+
+def _rv_side(parts: Parts) -> Array:
+    """1 on the RV's free wall and valves, fading to 0 on the LV. It is smooth in space, so the wall moves as one."""
+    from_lv = cKDTree(parts.mean[np.unique(parts.epicardium)]).query(parts.mean)[0]
+    on_rv = np.isin(np.arange(len(from_lv)), parts.vertices("rv_free_wall", "rv_epicardium", *RV_VALVES))
+    return on_rv * np.sin(np.pi / 2 * np.minimum(from_lv / 22, 1))
+
+
+def _smooth_fields(points: Array, where: Array, length_mm: float, count: int) -> Array:
+    """The leading modes of a Gaussian process of unit spread over `points[where]`, by Nyström's method."""
+    anchors = points[where][:: max(len(points[where]) // _ANCHORS, 1)]
+    values, vectors = np.linalg.eigh(np.exp(-cdist(anchors, anchors, "sqeuclidean") / (2 * length_mm**2)))
+    # The solver's signs are arbitrary, and stored coefficients need fixed ones.
+    vectors = vectors[:, : -count - 1 : -1] * np.sign(np.sin(np.arange(len(anchors))) @ vectors[:, : -count - 1 : -1])
+    kernel = np.exp(cdist(points, anchors, "sqeuclidean").astype(np.float32) / np.float32(-2 * length_mm**2))
+    return (kernel @ (vectors / np.sqrt(values[: -count - 1 : -1])).astype(np.float32)).T
+
+
+def _warp_modes(points: Array, length_mm: float, count: int, size_mm: float) -> Array:
+    return _in_three_directions(size_mm * _smooth_fields(points, np.arange(len(points)), length_mm, count))
+
+
+def _wall_modes(parts: Parts) -> Array:
+    """Each moves one side of a wall alone, as a local hypertrophy does."""
+    lining = unit(vertex_area_vectors(parts.mean, parts.lv)) * parts.fade(("lv_endocardium",), 14)[:, None]
+    fields = _smooth_fields(parts.mean, parts.vertices("lv_endocardium"), 17, 30)
+    return 0.8 * fields[..., None] * lining

@@ -1,7 +1,11 @@
 import pytest
 from hypothesis import settings
 
-from heartmesh import mesh_whole_heart
+from heartmesh import mesh_biventricle, mesh_whole_heart
+from heartmesh.biventricle.model import kept_model
+from heartmesh.biventricle.phantom import phantom as cine_phantom
+from heartmesh.core.resources import BIVENTRICLE_MODEL
+from heartmesh.core.volume import Volume
 from heartmesh.formats.images import write_volume
 from heartmesh.wholeheart.phantom import phantom
 from heartmesh.wholeheart.template import load_template
@@ -29,3 +33,24 @@ def meshed(synthetic, tmp_path_factory):
     """The synthetic CT's result, and its folder."""
     out = tmp_path_factory.mktemp("meshed")
     return mesh_whole_heart(synthetic[0], out), out
+
+
+@pytest.fixture(scope="session")
+def ventricles():
+    """The shipped biventricle model."""
+    return kept_model(BIVENTRICLE_MODEL)
+
+
+@pytest.fixture(scope="session")
+def cine(ventricles, tmp_path_factory):
+    """A synthetic study of one frame: its three files, and its truth."""
+    study, folder = cine_phantom(ventricles.shape), tmp_path_factory.mktemp("cine")
+    for name, view in study.views.items():
+        write_volume(folder / f"{name}.nii.gz", Volume(view.array[0], view.affine))
+    return [folder / f"{name}.nii.gz" for name in study.views], study
+
+
+@pytest.fixture(scope="session")
+def reconstructed(cine, tmp_path_factory):
+    out = tmp_path_factory.mktemp("reconstructed")
+    return mesh_biventricle(cine[0], out), out

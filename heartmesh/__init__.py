@@ -6,12 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from heartmesh.core.errors import Refusal
     from heartmesh.core.heart import WholeHeart
+    from heartmesh.core.ventricles import Biventricle
+    from heartmesh.jobs.biventricle import mesh_biventricle
     from heartmesh.jobs.whole_heart import mesh_whole_heart
 
 __version__ = "0.1.0"
-__all__ = ["Refusal", "WholeHeart", "mesh_whole_heart"]
+__all__ = ["Biventricle", "Refusal", "WholeHeart", "mesh_biventricle", "mesh_whole_heart"]
 
-_HOMES = {"Refusal": "core.errors", "WholeHeart": "core.heart", "mesh_whole_heart": "jobs.whole_heart"}
+_HOMES = {
+    "Biventricle": "core.ventricles",
+    "mesh_biventricle": "jobs.biventricle",
+    "Refusal": "core.errors",
+    "WholeHeart": "core.heart",
+    "mesh_whole_heart": "jobs.whole_heart",
+}
 
 
 def __getattr__(name: str) -> Any:

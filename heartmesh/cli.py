@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import heartmesh
+from heartmesh.core import resources
 from heartmesh.core.errors import Refusal
 
 _SCHEMES = "heartmesh|mmwhs|totalsegmentator|hvsmr|MAP.json"
@@ -33,22 +34,37 @@ def _progress(stage: str, fraction: float) -> None:
     print(f"[{fraction:4.0%}] {stage}", file=sys.stderr, flush=True)
 
 
-def _summarise(result: "heartmesh.WholeHeart", out: Path) -> None:
-    from heartmesh.wholeheart.report import guessed_parts
+def _summarise(result: "heartmesh.WholeHeart | heartmesh.Biventricle", out: Path) -> None:
+    if isinstance(result, heartmesh.WholeHeart):
+        from heartmesh.wholeheart.report import guessed_parts
 
+        lines = list(guessed_parts(result))
+    else:
+        from heartmesh.biventricle.report import notices
+
+        lines = list(notices(result.report))
+        if cycle := result.report.get("cycle"):
+            lines.append(
+                f"{len(result.frames)} frames; LV ejection fraction {cycle['lv']['ejection_fraction_percent']:.0f}%"
+            )
     for name, volume_ml in result.volumes_ml.items():
         print(f"{name:<18}{volume_ml:7.1f} ml")
-    print(*guessed_parts(result), f"Report: {out / 'report.html'}", sep="\n")
+    print(*lines, f"Report: {out / 'report.html'}", sep="\n")
 
 
 def _whole_heart(out: Path, **options: Any) -> None:
     _summarise(heartmesh.mesh_whole_heart(out=out, progress=_progress, **options), out)
 
 
-def _demo(out: Path) -> None:
-    from heartmesh.jobs.demo import run_demo
+def _biventricle(out: Path, **options: Any) -> None:
+    _summarise(heartmesh.mesh_biventricle(out=out, progress=_progress, **options), out)
 
-    _summarise(run_demo(out, _progress), out / "whole-heart")
+
+def _demo(out: Path) -> None:
+    from heartmesh.jobs.demo import demo_biventricle, demo_whole_heart
+
+    _summarise(demo_whole_heart(out, _progress), out / "whole-heart")
+    _summarise(demo_biventricle(out, _progress), out / "biventricle")
 
 
 def _template(**options: Any) -> None:
@@ -57,22 +73,54 @@ def _template(**options: Any) -> None:
     print(f"Template: {make_template(progress=_progress, **options)}")
 
 
+def _shape_model(mean: Path, hearts: list[list[str]], out: Path, overwrite: bool) -> None:
+    from heartmesh.biventricle.shape_building import build_shapes
+    from heartmesh.biventricle.shapes import write_shapes
+
+    if out.exists() and not overwrite:
+        raise Refusal(f"{out} exists.", "Choose another file, or pass --overwrite.")
+    write_shapes(out, build_shapes(mean, [(Path(folder), scheme) for folder, scheme in hearts], _progress))
+    print(f"Shape model: {out}")
+
+
 def _prepare_whole_heart(out: Path, **options: Any) -> None:
     from heartmesh.wholeheart.prepare import prepare_whole_heart
 
     print(f"Wrote {prepare_whole_heart(pack=out, progress=_progress, **options)} cases to {out}")
 
 
-def _train_whole_heart(minutes: float | None, steps: int | None, **options: Any) -> None:
-    from heartmesh.core.resources import PAPER_RECIPE, WHOLE_HEART_MODEL
-    from heartmesh.training.phases import Budget
-    from heartmesh.wholeheart.train import train_whole_heart
+def _prepare_biventricle(out: Path, shapes: Path | None, count: int, seed: int) -> None:
+    from heartmesh.biventricle.model import load_model
+    from heartmesh.biventricle.prepare import prepare_biventricle
+    from heartmesh.biventricle.shapes import read_shapes
 
-    for option, name, path in (("model", "shipped", WHOLE_HEART_MODEL), ("recipe", "paper", PAPER_RECIPE)):
-        if options[option] == Path(name):
-            options[option] = path
-    budget = Budget(minutes or (None if steps else 60), steps)
-    print(f"Model: {train_whole_heart(budget=budget, progress=_progress, **options)}")
+    chosen = read_shapes(shapes) if shapes else load_model(resources.BIVENTRICLE_MODEL).shape.shapes
+    prepare_biventricle(out, chosen, count, seed, _progress)
+    print(f"Wrote {count} studies to {out}")
+
+
+def _train(job: str, minutes: float | None, steps: int | None, **options: Any) -> None:
+    from heartmesh.training.phases import Budget
+
+    if job == "whole-heart":
+        from heartmesh.wholeheart.train import train_whole_heart as train
+
+        names = {"model": ("shipped", resources.WHOLE_HEART_MODEL), "recipe": ("paper", resources.PAPER_RECIPE)}
+    else:
+        from heartmesh.biventricle.train import train_biventricle as train
+
+        names = {"model": ("shipped", resources.BIVENTRICLE_MODEL)}
+    options |= {option: path for option, (name, path) in names.items() if options[option] == Path(name)}
+    print(f"Model: {train(budget=Budget(minutes or (None if steps else 60), steps), progress=_progress, **options)}")
+
+
+def _evaluate_biventricle(model: Path | None, count: int) -> None:
+    from heartmesh.biventricle.evaluate import evaluate_biventricle
+    from heartmesh.biventricle.model import load_model
+
+    rows = evaluate_biventricle(load_model(model or resources.BIVENTRICLE_MODEL), count, _progress)
+    for cells in (rows[0], *(row.values() for row in rows)):
+        print(*(f"{cell!s:>14}" for cell in cells))
 
 
 def _positive(kind: type[float]) -> Callable[[str], float]:
@@ -91,24 +139,56 @@ def _command(commands: Any, name: str, run: Callable[..., None], summary: str) -
     return parser.add_argument
 
 
+def _add_job_options(add: Callable[..., object]) -> None:
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--model", type=Path, metavar="FILE", help="in place of the shipped model")
+    add("--device", default="auto", help=_DEVICE)
+    add("--no-refine", dest="refine", action="store_false", help="deliver what the networks alone give")
+    add("--overwrite", action="store_true", help="replace results that are edited or came from another input")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="heartmesh", description=heartmesh.__doc__)
     parser.add_argument("--version", action="version", version=heartmesh.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    add = _command(commands, "demo", _demo, "mesh a built-in synthetic scan")
+    add = _command(commands, "demo", _demo, "run both jobs on built-in synthetic samples")
     add("--out", type=Path, default=Path("heartmesh-demo"), metavar="DIR", help="default: %(default)s")
 
     add = _command(commands, "whole-heart", _whole_heart, "a CT or MR scan, or a label map, to a whole-heart mesh")
     add("input", type=Path, metavar="INPUT", help="a NIfTI, NRRD or MHA file, a DICOM folder or a folder of masks")
-    add("--out", type=Path, required=True, metavar="DIR")
     add("--modality", type=str.lower, choices=("ct", "mr"), help="default: inferred")
     add("--labels", metavar=_SCHEMES, help="the input is a label map with this numbering")
-    add("--model", type=Path, metavar="FILE", help="in place of the shipped model")
     add("--template", type=Path, metavar="FILE", help="in place of the shipped template")
-    add("--device", default="auto", help=_DEVICE)
-    add("--no-refine", dest="refine", action="store_false", help="deliver what the networks alone give")
-    add("--overwrite", action="store_true", help="replace results that are edited or came from another input")
+    _add_job_options(add)
+
+    add = _command(commands, "biventricle", _biventricle, "cine contours to a biventricular mesh for each frame")
+    add(
+        "inputs",
+        type=Path,
+        nargs="*",
+        metavar="INPUT",
+        help="label images, one a view or slice, or a guide-point folder",
+    )
+    add(
+        "--frames",
+        type=Path,
+        nargs="+",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a view, as one file a frame",
+    )
+    add(
+        "--labels",
+        action="append",
+        default=[],
+        metavar="lv=1,myocardium=2,rv=3|acdc|MAP.json",
+        help="default: inferred",
+    )
+    add("--rv-wall-mm", type=float, default=3.0, metavar="MM", help="where no contour gives it (default: 3)")
+    add("--ball-pivoting", action="store_true", help="also write the paper's mesh of the cloud (needs pymeshlab)")
+    _add_job_options(add)
 
     add = _command(commands, "template", _template, "build a template and its thick-wall LV from a label map")
     add("source", type=Path, metavar="LABELMAP")
@@ -116,6 +196,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, required=True, metavar="DIR")
     add("--labels", default="heartmesh", metavar=_SCHEMES)
     add("--recipe", type=Path, metavar="TOML")
+    add("--overwrite", action="store_true")
+
+    add = _command(commands, "shape-model", _shape_model, "build a biventricular shape model from label maps")
+    add("mean", type=Path, metavar="MEAN", help="the label map that gives the mesh, in the first folder's scheme")
+    add("--hearts", nargs=2, action="append", required=True, metavar=("FOLDER", "SCHEME"), help="a family of hearts")
+    add("--out", type=Path, required=True, metavar="FILE")
     add("--overwrite", action="store_true")
 
     prepare = commands.add_parser("prepare", help="make a training pack").add_subparsers(required=True, metavar="JOB")
@@ -128,8 +214,14 @@ def _parser() -> argparse.ArgumentParser:
     add("--hold-out", type=int, default=0, metavar="N", help="keep the first N hearts for validation")
     add("--model", type=Path, metavar="FILE", help="supplies missing labels (default: the shipped model)")
 
-    train = commands.add_parser("train", help="train on a pack").add_subparsers(required=True, metavar="JOB")
-    add = _command(train, "whole-heart", _train_whole_heart, "train a whole-heart model; repeat the command to resume")
+    add = _command(prepare, "biventricle", _prepare_biventricle, "simulate cine studies into a biventricle pack")
+    add("--out", type=Path, required=True, metavar="PACK")
+    add("--shapes", type=Path, metavar="FILE", help="from `heartmesh shape-model` (default: the shipped one)")
+    add("--count", type=_positive(int), default=5000, metavar="N", help="default: %(default)s")
+    add("--seed", type=int, default=0)
+
+    add = _command(commands, "train", _train, "train a model on a pack; repeat the command to resume")
+    add("job", choices=("whole-heart", "biventricle"))
     add("pack", type=Path, metavar="PACK")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--minutes", type=_positive(float), help="the time box (default: 60, unless --steps is given)")
@@ -139,4 +231,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--phase", help="train only this phase of the recipe")
     add("--seed", type=int, default=0)
     add("--device", default="auto", help=_DEVICE)
+
+    evaluate = commands.add_parser("evaluate", help="score a model").add_subparsers(required=True, metavar="JOB")
+    add = _command(evaluate, "biventricle", _evaluate_biventricle, "the network's error on simulated studies")
+    add("--model", type=Path, metavar="FILE")
+    add("--count", type=_positive(int), default=200, metavar="N", help="studies for each level (default: 200)")
     return parser

@@ -11,7 +11,7 @@ from heartmesh.geometry.extraction import voxel_faces
 from heartmesh.geometry.intersection import intersecting_faces
 from heartmesh.geometry.raster import rasterise
 from heartmesh.geometry.remeshing import remesh
-from heartmesh.geometry.render import render, section
+from heartmesh.geometry.render import camera, render, section
 from heartmesh.geometry.surfaces import is_closed_manifold, smallest_angles_degrees
 from support.shapes import nested_spheres, sphere
 
@@ -70,5 +70,6 @@ def test_seen_from_the_front_the_patients_left_is_on_the_right_and_near_hides_fa
     points, faces = sphere(300)
     places, colours = np.array([[0, 0, 0], [0, 5, 0], [4, 0, 4]]), np.repeat(255 * np.eye(3), len(faces), axis=0)
     every_face = np.vstack([faces + 300 * n for n in range(3)])
-    picture = render((points + places[:, None]).reshape(-1, 3), every_face, colours, np.array([0, 1, 0]), 60)
+    points = (points + places[:, None]).reshape(-1, 3)
+    picture = render(points, every_face, colours, camera(points, np.array([0, 1, 0]), 60), 60)
     assert (picture[50, 10].argmax(), picture[10, 50].argmax()) == (0, 2)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from heartmesh.formats.meshes import read_surface
-from heartmesh.geometry.surfaces import open_edge_count
+from heartmesh.geometry.surfaces import is_closed_manifold, open_edge_count
 
 
 def meshlab_intersections(points, faces):
@@ -34,3 +34,10 @@ def assert_sound(folder):
         assert len(meshlab_intersections(mesh.points, mesh.faces)) == 0, name
         assert open_edge_count(mesh.faces) == 0, name
         assert len(tetrahedra(mesh)[1]) > len(mesh.faces) / 2, name
+
+
+def assert_sound_ventricles(frame):
+    for name, surface in (frame.surfaces | {"wall": frame.wall}).items():
+        assert len(meshlab_intersections(surface.points, surface.faces)) == 0, name
+        assert is_closed_manifold(surface.faces), name
+        assert surface.volume_ml > 0, name

@@ -1,14 +1,17 @@
 """The biventricle model file: the shape model, and the network that was trained on it."""
 
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from scipy import linalg
 
+from heartmesh.biventricle.measurements import Measurer
 from heartmesh.biventricle.network import CompletionNetwork, NetworkSizes, features
+from heartmesh.biventricle.rv_wall import RvWall
 from heartmesh.biventricle.shape_model import ShapeModel
 from heartmesh.biventricle.shapes import Shapes
 from heartmesh.biventricle.solver import Solver
@@ -21,6 +24,7 @@ from heartmesh.training.phases import Phase
 CELL_MM = 4.5
 """Contours are thinned to one point in each cell of this size."""
 _KIND = "biventricle model"
+_CLOUD_SIGMA_MM = 3.0
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,11 @@ class Recipe:
 class BiventricleModel:
     def __init__(self, shapes: Shapes, recipe: Recipe, network: CompletionNetwork | None = None) -> None:
         self.shape, self.recipe = ShapeModel(shapes), recipe
-        self.solver = Solver(self.shape)
+        self.solver, self.rv_wall, self.measurer = (
+            Solver(self.shape),
+            RvWall(self.shape.parts),
+            Measurer(self.shape.parts),
+        )
         self.network = network or CompletionNetwork.untrained(recipe.network, self.shape.parts)
 
     @torch.no_grad()
@@ -48,6 +56,17 @@ class BiventricleModel:
         inputs = features(self.shape.parts, contours.moved(np.linalg.inv(pose)))
         coarse, dense = self.network(tensor(inputs, self.network.start.device)[None])
         return transform(pose, coarse[0].cpu().numpy()), transform(pose, dense.reshape(-1, 3).cpu().numpy())
+
+    def fit_to_cloud(self, coarse: Array) -> Array:
+        """The coefficients of the shape nearest to a coarse cloud, whose points each stand for a known vertex."""
+        anchors, rows, factor = self._cloud_system
+        return linalg.cho_solve(factor, rows.T @ (coarse - self.shape.parts.mean[anchors]).ravel())
+
+    @cached_property
+    def _cloud_system(self) -> tuple[Array, Array, Any]:
+        anchors = self.network.anchors.cpu().numpy()
+        rows = self.shape.basis[(3 * anchors[:, None] + np.arange(3)).ravel()].astype(float)
+        return anchors, rows, linalg.cho_factor(rows.T @ rows + _CLOUD_SIGMA_MM**2 * np.eye(rows.shape[1]))
 
     @property
     def dense_classes(self) -> Array:

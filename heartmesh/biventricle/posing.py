@@ -44,13 +44,12 @@ def find_pose(solver: Solver, study: Study, contours: Contours, *, upright: bool
     A heart that lies as hearts do in a patient settles both, if the study has a long-axis view or is known to be
     `upright`: lone stacks often have no true orientation. Otherwise each of the four is fitted, and the best wins.
     """
-    contours = fitted_kinds(contours).thinned(_COARSE_CELL_MM)
-    starts = _starts(solver.model.parts, study, contours)
+    starts = _starts(solver.model.parts, study, contours.thinned(_COARSE_CELL_MM))
     usual = [start for start in starts[:2] if turn_degrees(start) < _USUAL_TURN_DEGREES]
     settled = usual and (upright or not np.isin(contours.slices, study.stack()).all())
-    poses = [_settle(solver, study, contours, start) for start in (usual if settled else starts)]
+    poses = [settle(solver, study, contours, start) for start in (usual if settled else starts)]
     best = min(poses, key=lambda pose: pose.cost + (3 if np.linalg.det(pose.similarity) < 0 else 0))
-    return _settle(solver, study, contours, best.similarity)
+    return settle(solver, study, contours, best.similarity)
 
 
 def _starts(parts: Parts, study: Study, contours: Contours) -> list[Array]:
@@ -74,9 +73,10 @@ def _starts(parts: Parts, study: Study, contours: Contours) -> list[Array]:
     ]
 
 
-def _settle(solver: Solver, study: Study, contours: Contours, start: Array) -> Pose:
+def settle(solver: Solver, study: Study, contours: Contours, start: Array) -> Pose:
+    """A quick, coarse fit from the similarity `start`."""
     model, to_model = solver.model, np.linalg.inv(start)
-    contours = contours.moved(to_model)
+    contours = fitted_kinds(contours).thinned(_COARSE_CELL_MM).moved(to_model)
     spreads = np.ones(len(model.groups))
     spreads[0] = 2.5  # the affine modes must also undo the start's error
     shape = Shape(contours, stack_ends(model.parts, study, contours, to_model), np.zeros(model.coarse), spreads)

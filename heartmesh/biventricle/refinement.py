@@ -32,8 +32,9 @@ def fit_cycle(
     for done, number in enumerate(order):
         shape = shapes[number]
         shape.spreads, shape.ties = np.maximum(reference.spreads, 0.7 * widest), [tie]
-        shape.coefficients = shapes[number - 1].coefficients
-        for noise_mm in (1.0, 0) if count >= 2 * _SMOOTH_FROM else (4, 3, 2, 1.5, 1, 0.5, 0):
+        if count >= 2 * _SMOOTH_FROM:  # the frame before is a better start than the network's cloud
+            shape.coefficients = shapes[number - 1].coefficients
+        for noise_mm in (1.0, 0) if count >= 2 * _SMOOTH_FROM else (3, 2, 1.5, 1, 0):
             solver.step([shape], motion, noise_mm, moves=False, learns=False)
         advance(0.4 * done / count)
     keys = (
@@ -46,7 +47,7 @@ def fit_cycle(
     free = np.array([muscle_volume(model.parts, model.points(shape.coefficients))[0] for shape in shapes])
     for sweep in range(2):
         for number, shape in enumerate(shapes):
-            shape.ties = [] if number == first else [(reference.coefficients, tie[1])]
+            shape.ties = [] if number == first else [tie]
             if count >= _SMOOTH_FROM:
                 between = (shapes[number - 1].coefficients + shapes[(number + 1) % count].coefficients) / 2
                 shape.ties.append((between, (_FROM_NEIGHBOURS * 25 / count * widest[model.group_of]) ** -2.0))

@@ -63,6 +63,8 @@ class Contours:
 
     def thinned(self, cell_mm: float) -> "Contours":
         """The most central point of each kind and slice in each cell, whatever their order and density."""
+        if not len(self.points):
+            return self
         cells = np.floor((self.points - self.points.mean(0)) / cell_mm).astype(np.int64) + 2048
         keys = (((self.slices.astype(np.int64) * 16 + self.kinds) * 4096 + cells[:, 0]) * 4096 + cells[:, 1]) * 4096
         _, group, counts = np.unique(keys + cells[:, 2], return_inverse=True, return_counts=True)

@@ -9,6 +9,7 @@ from heartmesh.core.mesh import Complex, Surface
 from heartmesh.core.volume import Array
 
 RV_WALL = 8
+RV_WALL_RANGE_MM = (1.0, 10.0)
 SURFACES = {"lv_endo": (LV,), "lv_epi": (MYOCARDIUM, LV), "rv_endo": (RV,)}
 WALL = (MYOCARDIUM, RV_WALL)
 TITLES = {
@@ -56,3 +57,8 @@ class Biventricle:
     def volumes_ml(self) -> dict[str, float]:
         """Of the first frame. The report has every frame's."""
         return dict(self.report["volumes_ml"])
+
+
+def frame_folders(count: int) -> list[str]:
+    """Where each frame's files go, within the result folder."""
+    return [f"frame_{number:03d}/" for number in range(count)] if count > 1 else [""]

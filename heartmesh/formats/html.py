@@ -54,15 +54,19 @@ def gallery(figures: Iterable[str]) -> str:
     return f'<div class="row">{"".join(figures)}</div>'
 
 
-def figure(picture: Array, caption: str, lines: Iterable[tuple[Array, Colour]] = ()) -> str:
+def figure(picture: Array, caption: str, lines: Iterable[tuple[Array, Colour]] = (), width: float = 1) -> str:
     """A grey or RGB picture under coloured segments of shape (n, 2, 2), given as (row, column)."""
     file = io.BytesIO()
     Image.fromarray(picture).save(file, "PNG", compress_level=1)
-    height, width = picture.shape[:2]
+    rows, columns = picture.shape[:2]
     source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-    drawing = f'<image width="{width}" height="{height}" href="{source}"/>'
+    drawing = f'<image width="{columns}" height="{rows}" href="{source}"/>'
     for segments, colour in lines:
         path = "".join(f"M{b:.1f} {a:.1f}L{d:.1f} {c:.1f}" for (a, b), (c, d) in (segments + 0.5).tolist())
-        drawing += f'<path d="{path}" stroke="rgb{colour}" stroke-linecap="round" fill="none"/>'
+        drawing += f'<path d="{path}" stroke="rgb{colour}" stroke-width="{width}" stroke-linecap="round" fill="none"/>'
+    return svg_figure(columns, rows, drawing, caption)
+
+
+def svg_figure(width: int, height: int, drawing: str, caption: str) -> str:
     svg = f'<svg viewBox="0 0 {width} {height}" role="img">{drawing}</svg>'
     return f"<figure>{svg}<figcaption>{escape(caption)}</figcaption></figure>"

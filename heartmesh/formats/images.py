@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from heartmesh.core.errors import Refusal
-from heartmesh.core.volume import Grid, Volume, affine_matrix
+from heartmesh.core.volume import Array, Grid, Volume, affine_matrix
 from heartmesh.formats.dicom import series_files
 
 SUFFIXES = {
@@ -78,15 +78,29 @@ def to_volume(image: sitk.Image) -> Volume:
 
 
 def write_volume(path: Path, volume: Volume) -> None:
-    check_right_angles(volume.grid)
-    image, spacing = sitk.GetImageFromArray(volume.array), volume.grid.spacing_mm[::-1]
-    image.SetSpacing(spacing.tolist())
-    image.SetDirection((volume.affine[:3, 2::-1] / spacing).ravel().tolist())
-    image.SetOrigin(volume.affine[:3, 3].tolist())
+    """An array of four axes has time first."""
+    arrays = volume.array.reshape(-1, *volume.array.shape[-3:])
+    images = [_place(sitk.GetImageFromArray(array), volume.grid) for array in arrays]
+    image = sitk.JoinSeries(images) if volume.array.ndim > 3 else images[0]
     try:
         sitk.WriteImage(image, str(path), useCompression=path.suffix == ".gz")
     except RuntimeError as error:
         raise OSError(f"could not write {path}") from error
+
+
+def move_image(path: Path, matrix: Array) -> None:
+    """Apply a 4x4 matrix to a 3D file's header. Its voxels and its other fields stay as they are."""
+    image = read_header(path).Execute()
+    _place(image, to_volume(image).grid.moved(matrix))
+    sitk.WriteImage(image, str(path))
+
+
+def _place(image: sitk.Image, grid: Grid) -> sitk.Image:
+    check_right_angles(grid)
+    image.SetSpacing(grid.spacing_mm[::-1].tolist())
+    image.SetDirection((grid.affine[:3, :3] / grid.spacing_mm)[:, ::-1].ravel().tolist())
+    image.SetOrigin(grid.affine[:3, 3].tolist())
+    return image
 
 
 def check_right_angles(grid: Grid) -> None:

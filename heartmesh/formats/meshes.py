@@ -15,26 +15,28 @@ from heartmesh.core.volume import Array
 FACE_ID, SIDES, FACE_NAMES = "ModelFaceID", ("InsideLabel", "OutsideLabel"), "FaceNames"
 
 
-def to_polydata(mesh: Surface | Complex) -> vtkPolyData:
+def to_polydata(mesh: Surface | Complex, point_data: dict[str, Array] | None = None) -> vtkPolyData:
+    """A surface whose faces have one corner each is a point cloud."""
     data, points, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
     points.SetData(numpy_to_vtk(mesh.points.astype(np.float32), deep=True))
-    offsets = np.arange(0, mesh.faces.size + 1, 3)
+    offsets = np.arange(0, mesh.faces.size + 1, mesh.faces.shape[1])
     cells.SetData(*(numpy_to_vtk(a.astype(np.int32), deep=True) for a in (offsets, mesh.faces.ravel())))
     data.SetPoints(points)
-    data.SetPolys(cells)
+    (data.SetVerts if mesh.faces.shape[1] == 1 else data.SetPolys)(cells)
     columns = {} if mesh.face_ids is None else {FACE_ID: mesh.face_ids}
     if isinstance(mesh, Complex):
         columns |= dict(zip(SIDES, mesh.sides.T, strict=True))
-    for name, column in columns.items():
-        array = numpy_to_vtk(column.astype(np.int32), deep=True)
-        array.SetName(name)
-        data.GetCellData().AddArray(array)
+    for owner, table in ((data.GetCellData(), columns), (data.GetPointData(), point_data or {})):
+        for name, column in table.items():
+            array = numpy_to_vtk(column.astype(np.float32 if column.dtype.kind == "f" else np.int32), deep=True)
+            array.SetName(name)
+            owner.AddArray(array)
     _add_strings(data, FACE_NAMES, [f"{key} {name}" for key, name in mesh.face_names.items()])
     return data
 
 
-def write_mesh(path: Path, mesh: Surface | Complex) -> None:
-    data, writer = to_polydata(mesh), vtkXMLPolyDataWriter()
+def write_mesh(path: Path, mesh: Surface | Complex, point_data: dict[str, Array] | None = None) -> None:
+    data, writer = to_polydata(mesh, point_data), vtkXMLPolyDataWriter()
     _add_strings(data, "SPACE", ["LPS"])
     writer.SetInputData(data)
     writer.SetFileName(str(path))

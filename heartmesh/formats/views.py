@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from heartmesh.core.errors import Refusal
-from heartmesh.core.volume import Array, Grid
+from heartmesh.core.volume import Array, Grid, affine_matrix
 from heartmesh.formats.guide_points import MAX_FRAMES
 from heartmesh.formats.images import image_stem, read_image, to_volume
 from heartmesh.formats.labels import whole_numbers
@@ -26,20 +26,39 @@ class View:
     segment_names: dict[int, str]
 
 
-def read_view(files: Sequence[Path]) -> View:
-    """A file with any number of frames, or several files on one grid that follow each other in time."""
-    first, *others = (_read(file) for file in files)
-    for other in others:
-        if other.grid.shape != first.grid.shape or not np.allclose(other.grid.affine, first.grid.affine, atol=0.05):
+def files_of_views(views: Sequence[Sequence[Path]]) -> list[Sequence[Path]]:
+    """A folder stands for the label images in it, each a view or a slice."""
+    listed: list[Sequence[Path]] = []
+    for files in views:
+        if not files[0].is_dir():
+            listed.append(files)
+        elif found := [[file] for file in sorted(files[0].iterdir()) if image_stem(file) and file.name[0] != "."]:
+            listed += found
+        else:
             raise Refusal(
-                f"The frames {first.name} and {other.name} are on different grids.", "Give one view's frames."
+                f"{files[0]} holds no label images.", "Give NIfTI or NRRD files, or one guide-point folder alone."
             )
-        if other.segment_names != first.segment_names:
-            raise Refusal(f"{first.name} and {other.name} number their segments differently.", "Save them alike.")
-    labels = np.concatenate([view.labels for view in (first, *others)])
-    if len(labels) > MAX_FRAMES:
-        raise Refusal(f"{first.name} has {len(labels)} frames, over the limit of {MAX_FRAMES}.", "Give one heartbeat.")
-    return View(first.name, labels, first.grid, first.segment_names)
+    return listed
+
+
+def read_view(files: Sequence[Path]) -> View:
+    """A file with any number of frames, or several that follow each other in time. Each may be cropped differently."""
+    views = [_read(file) for file in files]
+    first, starts = views[0], np.array([views[0].grid.index(view.grid.affine[:3, 3]) for view in views])
+    for view, start in zip(views, starts, strict=True):
+        same_axes = np.allclose(view.grid.affine[:, :3], first.grid.affine[:, :3], atol=1e-3)
+        if not same_axes or np.abs(start - start.round()).max() > 0.05 or np.abs(start).max() > 2000:
+            raise Refusal(f"The frames {first.name} and {view.name} are on different grids.", "Give one view's frames.")
+        if any(first.segment_names.get(value, name) != name for value, name in view.segment_names.items()):
+            raise Refusal(f"{first.name} and {view.name} number their segments differently.", "Save them alike.")
+    if (count := sum(len(view.labels) for view in views)) > MAX_FRAMES:
+        raise Refusal(f"{first.name} has {count} frames, over the limit of {MAX_FRAMES}.", "Give one heartbeat.")
+    starts = starts.round().astype(int)
+    ends = starts + [view.grid.shape for view in views]
+    margins = np.stack([starts - starts.min(0), ends.max(0) - ends], axis=-1)
+    labels = np.concatenate([np.pad(view.labels, [(0, 0), *each]) for view, each in zip(views, margins, strict=True)])
+    grid = Grid(labels.shape[1:], first.grid.affine @ affine_matrix(np.eye(3), starts.min(0)))
+    return View(first.name, labels, grid, first.segment_names)
 
 
 def _check_is_placed(path: Path, size: tuple[int, ...]) -> None:

@@ -2,18 +2,24 @@
 
 import numpy as np
 
-from heartmesh.core.volume import Array
+from heartmesh.core.volume import Array, affine_matrix, transform
 from heartmesh.geometry.raster import ray_hits
 from heartmesh.geometry.surfaces import area_vectors, unit
 
 
-def render(points: Array, faces: Array, colours: Array, towards: Array, size: int) -> Array:
-    """An RGB picture of triangles with one colour each, looking along `towards` with the head up."""
+def camera(points: Array, towards: Array, size: int, upward: Array | None = None, fill: float = 0.96) -> Array:
+    """The matrix to row, column and depth of a square picture that holds `points`. By default the head is up."""
     forward = unit(np.asarray(towards, float))
-    right = unit(np.cross(forward, [0, 1e-6, 1]))
-    view = points @ np.stack([np.cross(forward, right), right, forward], axis=1)
-    low, high = view.min(0), view.max(0)
-    view = (view - (low + high) / 2) * 0.96 * size / (high - low)[:2].max() + size / 2
+    right = unit(np.cross(forward, [0, -1e-6, 1] if upward is None else upward))
+    axes = np.stack([np.cross(forward, right), right, forward])
+    low, high = (points @ axes.T).min(0), (points @ axes.T).max(0)
+    scale = fill * size / (high - low)[:2].max()
+    return affine_matrix(scale * axes, size / 2 - scale * (low + high) / 2)
+
+
+def render(points: Array, faces: Array, colours: Array, matrix: Array, size: int) -> Array:
+    """An RGB picture of triangles with one colour each, through a `camera`."""
+    view = transform(matrix, points)
     triangle, pixel, weights = ray_hits(view[faces], (size, size))
     depth = (weights * view[faces[triangle], 2]).sum(1)
     nearest = np.full(size * size, np.inf)
@@ -32,4 +38,4 @@ def section(points: Array, faces: Array, axis: int, level: float) -> Array:
     crossing = above != np.roll(above, -1, axis=1)
     start, end = faces[crossing], np.roll(faces, -1, axis=1)[crossing]
     share = height[start] / (height[start] - height[end])
-    return (points[start] + share[:, None] * (points[end] - points[start])).reshape(-1, 2, 3)
+    return (points[start] + share[:, None] * (points[end] - points[start])).reshape(-1, 2, points.shape[1])

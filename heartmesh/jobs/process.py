@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 from collections import deque
 from dataclasses import asdict
 from pathlib import Path
@@ -14,13 +16,13 @@ from heartmesh.core.progress import Progress, silent
 from heartmesh.jobs.worker import MARK
 
 
-def run_in_worker(job: Any, python: str, progress: Progress = silent) -> None:
+def run_in_worker(job: Any, progress: Progress = silent) -> None:
     """Block until the job, a dataclass from `worker.JOBS`, has written its output folder."""
     paths = [str(Path(heartmesh.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
     last_lines: deque[str] = deque(maxlen=5)
     outcome: dict[str, Any] = {}
     with subprocess.Popen(
-        [python, "-P", "-m", "heartmesh.jobs.worker"],
+        [shutil.which("PythonSlicer") or sys.executable, "-P", "-m", "heartmesh.jobs.worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -30,7 +32,11 @@ def run_in_worker(job: Any, python: str, progress: Progress = silent) -> None:
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     ) as process:
         assert process.stdin and process.stdout
-        print(json.dumps({"job": type(job).__name__, "fields": asdict(job)}), file=process.stdin, flush=True)
+        print(
+            json.dumps({"job": type(job).__name__, "fields": asdict(job)}, default=os.fspath),
+            file=process.stdin,
+            flush=True,
+        )
         for line in filter(None, map(str.strip, process.stdout)):
             if not line.startswith(MARK):
                 last_lines.append(line)

@@ -9,12 +9,13 @@ from heartmesh.core.heart import lv_wall
 from heartmesh.core.progress import Progress, silent
 from heartmesh.core.resources import TEMPLATE_RECIPE
 from heartmesh.formats.complexes import template_hash
-from heartmesh.formats.folders import check_replaceable, source_id, staged
+from heartmesh.formats.folders import check_replaceable, staged
 from heartmesh.formats.images import image_stem
 from heartmesh.formats.labels import read_labels
 from heartmesh.formats.meshes import write_mesh
 from heartmesh.formats.recipes import read_recipe
 from heartmesh.geometry.surfaces import smallest_angles_degrees
+from heartmesh.jobs.common import report_header
 from heartmesh.wholeheart.template import check_template
 from heartmesh.wholeheart.template_builder import build_template
 from heartmesh.wholeheart.template_labels import TemplateRecipe
@@ -31,7 +32,7 @@ def make_template(
     progress: Progress = silent,
 ) -> Path:
     """Writes `template.vtp` and `lv_wall.vtp` into `out`, and returns the first."""
-    check_replaceable(out, ["template.vtp", "lv_wall.vtp"], source, overwrite)
+    check_replaceable(out, ["template.vtp", "lv_wall.vtp"], [source], overwrite)
     sizes = read_recipe(recipe or TEMPLATE_RECIPE, lambda table: TemplateRecipe(**table))
     try:
         points = dict(json.loads(landmarks.read_bytes()))
@@ -43,10 +44,7 @@ def make_template(
     progress("Building the template", 0.1)
     template = build_template(volume, points.get(image_stem(source), points), sizes)
     check_template(template)
-    report = {
-        "format_version": 1,
-        "job": "template",
-        "input": {"name": source.name, "id": source_id(source)},
+    report = report_header("template", source) | {
         "template": template_hash(template),
         "faces": len(template.faces),
         "smallest_angle_degrees": round(float(smallest_angles_degrees(template.points, template.faces).min()), 2),

@@ -5,18 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import heartmesh
 from heartmesh.core import anatomy
 from heartmesh.core.errors import Refusal
 from heartmesh.core.heart import WholeHeart
 from heartmesh.core.progress import Progress, silent
 from heartmesh.core.resources import WHOLE_HEART_MODEL
 from heartmesh.core.volume import Volume
-from heartmesh.formats.folders import check_replaceable, source_id
+from heartmesh.formats.folders import check_replaceable
+from heartmesh.jobs.common import PathLike, report_header, text_path
 
-PathLike = str | os.PathLike[str]
-
-REPORT_VERSION = 1
 FILES = [
     "heart.vtp",
     "lv_wall.vtp",
@@ -68,12 +65,7 @@ class WholeHeartJob:
                 own_template=own,
                 progress=progress,
             )
-        header = {
-            "format_version": REPORT_VERSION,
-            "job": "whole-heart",
-            "heartmesh_version": heartmesh.__version__,
-            "input": {"name": source.resolve().name, "id": source_id(source)},
-        }
+        header = report_header("whole-heart", source)
         fitted = replace(fitted, result=replace(fitted.result, report=header | fitted.result.report))
         if self.out is not None:
             progress("Writing the results", 0.85)
@@ -87,7 +79,7 @@ class WholeHeartJob:
         if self.labels is not None and not self.refine:
             raise Refusal("A label map is meshed by the fit alone, with no network.", "Leave out --no-refine.")
         if self.out is not None:
-            check_replaceable(Path(self.out), FILES, source, self.overwrite)
+            check_replaceable(Path(self.out), FILES, [source], self.overwrite)
 
     def _read(self, source: Path) -> Volume:
         from heartmesh.formats.images import read_volume
@@ -131,9 +123,7 @@ def mesh_whole_heart(
         >>> heart = mesh_whole_heart("scan.nii.gz", "result")  # doctest: +SKIP
         >>> heart.volumes_ml["lv"], heart.lv_wall.faces.shape  # doctest: +SKIP
     """
-    out, labels, model, template = (
-        None if path is None else os.fspath(path) for path in (out, labels, model, template)
-    )
+    out, labels, model, template = map(text_path, (out, labels, model, template))
     modality = modality.lower() if modality else None
     job = WholeHeartJob(os.fspath(input), out, modality, labels, model, template, device, refine, overwrite)
     return job.run(progress)

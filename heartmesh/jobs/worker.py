@@ -7,10 +7,11 @@ import json
 import sys
 
 from heartmesh.core.errors import Refusal
+from heartmesh.jobs.biventricle import BiventricleJob
 from heartmesh.jobs.whole_heart import WholeHeartJob
 
 MARK = "heartmesh-worker:"
-JOBS = {job.__name__: job for job in (WholeHeartJob,)}
+JOBS = {job.__name__: job for job in (WholeHeartJob, BiventricleJob)}
 
 
 def _send(**message: object) -> None:

@@ -1,7 +1,5 @@
 """The whole-heart job on a scene: a volume node in, model nodes out."""
 
-import shutil
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,10 +14,6 @@ from heartmesh.jobs.whole_heart import WholeHeartJob
 from heartmesh.scene.nodes import Node, add_model, volume_from_node
 
 
-def worker_python() -> str:
-    return shutil.which("PythonSlicer") or sys.executable
-
-
 def mesh_volume_node(
     node: Node, *, out: Path | str | None = None, progress: Progress = silent, **options: Any
 ) -> dict[str, Node]:
@@ -27,16 +21,17 @@ def mesh_volume_node(
     volume = volume_from_node(node)
     if node.IsA("vtkMRMLLabelMapVolumeNode") and not options.get("labels"):
         raise Refusal("The input is a label map.", "Say how it is numbered, such as labels='heartmesh'.")
-    options = {name: str(value) if isinstance(value, Path) else value for name, value in options.items()}
     with TemporaryDirectory(prefix="heartmesh-") as scratch:
         source, folder = Path(scratch, "volume.mha"), Path(out or Path(scratch, "result"))
         write_volume(source, volume)
-        run_in_worker(WholeHeartJob(str(source), str(folder), **options), worker_python(), progress)
+        run_in_worker(WholeHeartJob(str(source), str(folder), **options), progress)
         parts = {
             name: (anatomy.TITLES[value], read_surface(folder / "surfaces" / f"{name}.vtp"), anatomy.COLOURS[value])
             for name, value in anatomy.STRUCTURES.items()
         }
         parts["lv_wall"] = "Thick-wall LV", read_surface(folder / "lv_wall.vtp"), anatomy.COLOURS[anatomy.MYOCARDIUM]
-    models = {name: add_model(node.GetScene(), *part, beside=node) for name, part in parts.items()}
+    models = {name: add_model(node.GetScene(), *part) for name, part in parts.items()}
+    for model in models.values():
+        model.SetAndObserveTransformNodeID(node.GetTransformNodeID())
     models["lv_wall"].SetDisplayVisibility(False)  # it coincides with the myocardium
     return models

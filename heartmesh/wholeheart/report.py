@@ -10,7 +10,7 @@ from heartmesh.core.anatomy import COLOURS, TITLES
 from heartmesh.core.heart import WholeHeart
 from heartmesh.core.volume import Array, Volume
 from heartmesh.formats import html
-from heartmesh.geometry.render import render, section
+from heartmesh.geometry.render import camera, render, section
 
 _PIXELS = 300
 _SOURCES = {"ct": "a CT scan", "mr": "an MR scan", "labels": "a label map"}
@@ -26,7 +26,10 @@ _VIEWS = {"From the front": (0, 1, 0), "From the left": (-1, 0, 0), "From behind
 def report_page(result: WholeHeart, scan: Volume, name: str) -> str:
     report, heart = result.report, result.heart
     colours = np.array([(0, 0, 0), *COLOURS.values()])[heart.sides.max(1)]
-    views = (html.figure(render(heart.points, heart.faces, colours, np.array(v), 380), t) for t, v in _VIEWS.items())
+    views = (
+        html.figure(render(heart.points, heart.faces, colours, camera(heart.points, np.array(v), 380), 380), t)
+        for t, v in _VIEWS.items()
+    )
     rows = [
         (TITLES[value], f"{report['volumes_ml'][key]:.1f}", f"{100 * report['outside_scan'][key]:.1f}")
         for key, value in anatomy.STRUCTURES.items()

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs only when it runs, so that `--help` is quick."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ _DEVICE = "auto (default), cpu, cuda or cuda:N"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # importing torch makes so many objects that the default spends 0.3 s on collections
     options = vars(_parser().parse_args(arguments))
     try:
         options.pop("run")(**options)

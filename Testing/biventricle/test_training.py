@@ -60,7 +60,7 @@ def test_a_users_label_maps_give_a_shape_model_a_pack_and_a_network_that_learns(
 
     absent = dict.fromkeys(["vtk", "vtkmodules", "SimpleITK", "PIL", "threadpoolctl"])
     bare = [sys.executable, "-c", f"import sys; sys.modules.update({absent}); import heartmesh.__main__"]
-    for steps in ("5", "100"):
+    for steps in ("5", "160"):
         subprocess.run([*bare, "train", "biventricle", pack, "--out", run, "--steps", steps], check=True, cwd=ROOT)
     early, late = (json.loads(line)["training"] for line in (tmp_path / "run/log.jsonl").read_text().splitlines())
     assert late["anchors"] < 0.8 * early["anchors"]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from heartmesh.core.volume import Grid, Volume, affine_matrix
-from heartmesh.geometry.fields import resample
+from heartmesh.geometry.resampling import resample
 
 SLOPE = np.array([1.0, -2.0, 0.5])
 

@@ -8,6 +8,8 @@ import slicer
 
 from support.data import ROOT
 
+_logics = []
+
 
 class ScriptedLoadableModule:
     def __init__(self, parent):
@@ -28,6 +30,17 @@ def start():
     )
     sys.modules[bases.__name__] = bases
     slicer.mrmlScene = slicer.vtkMRMLScene()
+    application = slicer.vtkSlicerApplicationLogic()
+    _logics[:] = [
+        application,
+        slicer.vtkMRMLColorLogic(),
+        slicer.vtkSlicerSegmentationsModuleLogic(),
+        slicer.vtkSlicerSequencesLogic(),
+    ]
+    for logic in _logics:
+        if logic is not application:
+            logic.SetMRMLApplicationLogic(application)
+        logic.SetMRMLScene(slicer.mrmlScene)
     return slicer.mrmlScene
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.spatial import cKDTree
 
 from heartmesh.biventricle.parts import Parts
@@ -12,11 +12,16 @@ from heartmesh.core.volume import Array, transform
 from heartmesh.geometry.closest import Feet, on_curve, on_surface
 from heartmesh.geometry.surfaces import area_vectors, unit, vertex_area_vectors
 
+_VALVES = [Kind.MITRAL_VALVE, Kind.AORTIC_VALVE, Kind.TRICUSPID_VALVE, Kind.PULMONARY_VALVE]
 # Added to the contours' own noise, for points whose place is a matter of judgement.
 _DOUBT_MM = np.zeros(len(Kind))
 _DOUBT_MM[[Kind.LV_OPENING, Kind.RV_INSERTION]] = 1.0, 3.0
-_DOUBT_MM[Kind.MITRAL_VALVE : Kind.PULMONARY_VALVE + 1] = 1.0
-_LEAST_GAP_MM, _GAP_SIGMA_MM = 2.0, 0.25
+_DOUBT_MM[_VALVES] = 6.0
+# A valve's two points are all that places it, so each counts for a stretch of contour.
+KIND_WEIGHTS = np.ones(len(Kind))
+KIND_WEIGHTS[_VALVES] = 5
+_VALVE_MIDDLE_MM = 1.5
+_LEAST_GAP_MM, _GAP_SIGMA_MM = 2.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -59,34 +64,30 @@ def contour_rows(parts: Parts, points: Array, contours: Contours) -> tuple[Rows,
 
 
 class Gaps:
-    """Keeps apart what faces across a wall or a thin pool, once it comes too close."""
+    """Keeps the LV's lining inside its epicardium, and the RV's free wall outside it, once they come too close."""
 
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        # Each: vertices, the surface that they must stay clear of, and on which side of it they belong.
-        self._pairs = []
-        for name, faces, side, reach_mm in (
-            ("lv_endocardium", parts.faces("lv_epicardium", "rv_septum"), -1, 20),
-            ("rv_free_wall", parts.epicardium, 1, 30),
-        ):
+        tree, self._pairs = cKDTree(parts.mean[np.unique(parts.epicardium)]), []
+        for name, side, reach_mm in (("lv_endocardium", -1, 20), ("rv_free_wall", 1, 30)):
             vertices = parts.vertices(name)[::2]
-            distance = cKDTree(parts.mean[np.unique(faces)]).query(parts.mean[vertices])[0]
+            distance = tree.query(parts.mean[vertices])[0]
             keep = (distance > 1.5) & (distance < reach_mm)
-            self._pairs.append(
-                (vertices[keep], parts.epicardium, side, np.minimum(0.4 * distance[keep], _LEAST_GAP_MM))
-            )
+            self._pairs.append((vertices[keep], side, np.minimum(0.4 * distance[keep], _LEAST_GAP_MM)))
 
     def rows(self, points: Array) -> Rows:
         gradients, residuals = [], []
-        for vertices, faces, side, least in self._pairs:
-            feet = on_surface(points, faces, points[vertices])
-            shortfall = side * ((points[vertices] - feet.on(points)) * feet.normals).sum(1) - least
-            close = shortfall < 0.3
+        for vertices, side, least in self._pairs:
+            feet = on_surface(points, self._parts.epicardium, points[vertices])
+            offsets = points[vertices] - feet.on(points)
+            shortfall = side * (offsets * feet.normals).sum(1) - least
+            # Beside a valve's rim the nearest triangle may face anywhere, so only what is truly near it counts.
+            close = (shortfall < 0.2) & (np.linalg.norm(offsets, axis=1) < 2 * _LEAST_GAP_MM)
             normals = side * feet.normals[close]
             ours = Feet(np.repeat(vertices[close, None], 3, 1), np.full((close.sum(), 3), 1 / 3), normals)
             theirs = Feet(feet.vertices[close], feet.shares[close], normals)
             gradients.append(_gradient(ours, len(points)) - _gradient(theirs, len(points)))
-            residuals.append(np.minimum(shortfall[close], 0))
+            residuals.append(shortfall[close].clip(-1.5, 0))
         joined = np.concatenate(residuals)
         return Rows(sparse.csr_array(sparse.vstack(gradients)), joined, np.full(len(joined), _GAP_SIGMA_MM))
 
@@ -128,21 +129,34 @@ def stack_ends(parts: Parts, study: Study, contours: Contours, to_model: Array) 
 
 
 def end_rows(points: Array, ends: list[StackEnd]) -> Rows:
-    gradients, residuals = np.zeros((len(ends), len(points), 3), np.float32), np.zeros(len(ends))
-    for row, end in enumerate(ends):
+    """Each row is a weighted mean of triangles' heights."""
+    heights, parts, means = points @ ends[0].up, [], []
+    for end in ends:
         if end.is_base:  # the valves' mean height as seen along the axis, so that the volume below it is the pool's
-            weights = np.abs(area_vectors(points, end.faces) @ end.up)
+            faces, weights = end.faces, np.abs(area_vectors(points, end.faces) @ end.up)
         else:
-            height = points[end.faces[:, 0]] @ end.up
-            weights = np.exp(height.min() - height)
-        shares = np.bincount(end.faces.ravel(), np.repeat(weights / weights.sum() / 3, 3), len(points))
-        gradients[row], residuals[row] = (
-            np.outer(shares * (shares > 1e-5), end.up),
-            shares @ (points @ end.up) - end.height,
-        )
-    return Rows(
-        sparse.csr_array(gradients.reshape(len(ends), points.size)), residuals, np.array([e.sigma_mm for e in ends])
-    )
+            faces = end.faces[np.argpartition(heights[end.faces[:, 0]], 12)[:12]]
+            weights = np.ones(12)
+        parts.append(faces)
+        means.append(weights[None] / weights.sum())
+    faces, mean = np.vstack(parts), linalg.block_diag(*means)
+    each = _gradient(Feet(faces, np.full(faces.shape, 1 / 3), np.tile(ends[0].up, (len(faces), 1))), len(points))
+    residuals = mean @ heights[faces].mean(1) - [end.height for end in ends]
+    return Rows(sparse.csr_array(mean.astype(np.float32)) @ each, residuals, np.array([end.sigma_mm for end in ends]))
+
+
+def valve_rows(parts: Parts, points: Array, contours: Contours) -> Rows:
+    """A view is planned through a valve's middle, so the middle is near that of the view's two points on it."""
+    means, goals = [np.zeros((0, len(points)), np.float32)], [np.zeros((0, 3))]
+    for kind in _VALVES:
+        marks, rim = contours.of(kind), parts.rims[kind].ravel()
+        if pairs := [marks.points[marks.slices == n] for n in np.flatnonzero(np.bincount(marks.slices) == 2)]:
+            means.append(np.bincount(rim, minlength=len(points))[None].astype(np.float32) / len(rim))
+            goals.append(np.mean(pairs, axis=(0, 1))[None])
+    mean = sparse.csr_array(np.vstack(means))
+    residuals = (mean @ points - np.vstack(goals)).ravel()
+    gradient = sparse.csr_array(sparse.kron(mean, np.eye(3)), dtype=np.float32)
+    return Rows(gradient, residuals, np.full(len(residuals), _VALVE_MIDDLE_MM))
 
 
 def muscle_volume(parts: Parts, points: Array) -> tuple[float, Array]:

@@ -42,7 +42,7 @@ def roles_by_geometry(views: Sequence[View]) -> Table:
     )
     outside = int(np.flatnonzero(values == 0)[0])
     share = contact / np.maximum(np.sum(contact, 1, keepdims=True), 1)
-    # Muscle is thin, with about as much of its edge on the pool as on anything else. Of two wrapped pools, the LV is the more so.
+    # Muscle is thin, so about half of its edge is on the pool. Of two wrapped pools, the LV is the more so.
     wrapped = np.where((share > 0.6) & (share.T > 0.15) & (share.T < 0.6), share, 0)
     wrapped[outside] = wrapped[:, outside] = 0
     if not wrapped.any():

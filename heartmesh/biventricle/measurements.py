@@ -73,7 +73,7 @@ class Measurer:
         }
 
     def cycle(self, meshes: list[Array], frames: list[dict[str, Any]]) -> dict[str, Any]:
-        """Adds each frame's strain to `frames`. End-diastole and end-systole are the LV's fullest and emptiest frames."""
+        """Adds each frame's strain to `frames`. ED and ES are the LV's fullest and emptiest frames."""
         lv = [frame["volumes_ml"]["lv_endo"] for frame in frames]
         diastole, systole = int(np.argmax(lv)), int(np.argmin(lv))
         for points, frame in zip(meshes, frames, strict=True):

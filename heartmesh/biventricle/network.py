@@ -16,7 +16,7 @@ from heartmesh.geometry.surfaces import area_vectors, unit, vertex_area_vectors
 
 FEATURES = 12
 _CLASS_KINDS = (LV_POOL, LV_OUTLINE, RV_POOL)
-_PLACE_UNIT_MM, _OFFSET_UNIT_MM = 25.0, 3.0
+_PLACE_UNIT_MM, _OFFSET_UNIT_MM, _SITE_MM = 25.0, 3.0, 7.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class NetworkSizes:
     width: int
     coarse: int
     patch: int
+    sites: int
 
 
 def class_surfaces(parts: Parts) -> tuple[Array, Array, Array]:
@@ -48,20 +49,41 @@ def _mlp(*widths: int, starts_at_zero: bool = False) -> nn.Sequential:
 
 
 class _Encoder(nn.Module):
-    """The mean joins PointNet's maximum, since misalignment is noise that must be averaged out."""
+    """Two PointNet stages. The second also averages each point's offset from the mean shape around fixed `sites`.
+
+    Misalignment is noise that must be averaged out, which a maximum cannot do, and which those local means do at once.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.first, self.second = _mlp(FEATURES, width // 2, width), _mlp(width, width, 2 * width)
-        self.context, self.norm = nn.Linear(2 * width, width), nn.LayerNorm(4 * width)
+        self.first, self.second = _mlp(FEATURES, width // 2, width), _mlp(width, width, width + 2)
+        self.context, self.norm = nn.Linear(2 * width, width), nn.LayerNorm(2 * width)
 
-    def forward(self, points: Tensor) -> Tensor:
+    def forward(self, points: Tensor, sites: Tensor) -> Tensor:
         local = self.first(points)
-        return self.norm(_pool(self.second(local + self.context(_pool(local))[:, None])))
+        local = self.second(local + self.context(_pool(local))[:, None]).float()
+        place, classes, normal, offset = points.split(3, dim=2)
+        feet = torch.cat([place - offset * _OFFSET_UNIT_MM / _PLACE_UNIT_MM, classes], dim=2)
+        nearness = (-torch.cdist(feet, sites).square().clamp(max=2) * (_PLACE_UNIT_MM / _SITE_MM) ** 2 / 2).exp()
+        weights, across = 2 * local[..., :1].sigmoid(), (offset * normal).sum(2, keepdim=True) + local[..., 1:2]
+        total, count = (nearness.transpose(1, 2).float() @ torch.cat([weights * across, weights], dim=2)).unbind(2)
+        return torch.cat([self.norm(_pool(local[..., 2:])), total / (count + 0.3), 1 / (count + 1) - 0.3], dim=1)
 
 
 def _pool(values: Tensor) -> Tensor:
     return torch.cat([0.1 * values.amax(1), values.mean(1)], dim=1)
+
+
+class _Decoder(nn.Module):
+    """Each coarse point's offset: a perceptron, beside a linear path of low rank."""
+
+    def __init__(self, code: int, width: int, coarse: int) -> None:
+        super().__init__()
+        self.direct, self.deep = nn.Linear(code, 2 * width), _mlp(code, 4 * width, 2 * width)
+        self.offsets = _mlp(2 * width, 3 * coarse, starts_at_zero=True)
+
+    def forward(self, code: Tensor) -> Tensor:
+        return self.offsets(self.direct(code) + self.deep(code)).float().reshape(len(code), -1, 3)
 
 
 class _Folding(nn.Module):
@@ -88,12 +110,15 @@ class CompletionNetwork(nn.Module):
     classes: Tensor
     start: Tensor
     patches: Tensor
+    sites: Tensor
 
     def __init__(self, sizes: NetworkSizes) -> None:
         super().__init__()
         self.sizes, self.encoder = sizes, _Encoder(sizes.width)
-        self.decoder = _mlp(4 * sizes.width, 2 * sizes.width, sizes.width, 3 * sizes.coarse, starts_at_zero=True)
-        self.folding = _Folding(4 * sizes.width, sizes.coarse, sizes.patch)
+        code = 2 * sizes.width + 2 * sizes.sites
+        self.decoder = _Decoder(code, sizes.width, sizes.coarse)
+        self.register_buffer("sites", torch.zeros(sizes.sites, 6))
+        self.folding = _Folding(code, sizes.coarse, sizes.patch)
         for name in ("anchors", "classes"):
             self.register_buffer(name, torch.zeros(sizes.coarse, dtype=torch.int64))
         self.register_buffer("start", torch.zeros(sizes.coarse, 3))
@@ -114,12 +139,15 @@ class CompletionNetwork(nn.Module):
         network.patches[:] = tensor(
             (areas.sum() / sizes.coarse) ** 0.5 * cells @ np.linalg.svd(unit(normals)[:, None])[2][:, 1:]
         )
+        places = (network.start - tensor(parts.mean.mean(0))) / _PLACE_UNIT_MM
+        everywhere = torch.cat([places, torch.eye(3)[network.classes - 1]], dim=1).numpy()
+        network.sites[:] = tensor(everywhere[_spread(everywhere, np.arange(sizes.coarse), sizes.sites)])
         return network
 
     def forward(self, points: Tensor, folded: int = 1) -> tuple[Tensor, Tensor]:
         """From (batch, n, FEATURES): coarse clouds (batch, coarse, 3), and dense ones (folded, coarse, patch^2, 3)."""
-        code = self.encoder(points)
-        offsets = self.decoder(code).float().reshape(len(code), -1, 3)
+        code = self.encoder(points, self.sites)
+        offsets = self.decoder(code)
         coarse = self.start + offsets
         bends = self.folding(code[:folded], offsets[:folded] / _OFFSET_UNIT_MM).float()
         return coarse, coarse[:folded, :, None] + self.patches + bends

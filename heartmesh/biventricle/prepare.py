@@ -19,7 +19,7 @@ _POINTS = 1024
 
 
 def prepare_biventricle(pack: Path, shapes: Shapes, count: int, seed: int = 0, progress: Progress = silent) -> None:
-    """Half of the studies follow the paper's protocol. The rest lack views or slices, or are noisy or open at the base."""
+    """Half follow the paper's protocol. The rest lack views or slices, or are noisy or open at the base."""
     model, rows = ShapeModel(shapes), []
     solver = Solver(model)
     with threadpool_limits(1):

@@ -12,8 +12,7 @@ from heartmesh.core.volume import Array
 _FIRST_NOISE_MM = (2.5, 1.5, 1.0, 0.6, 0.4, 0, 0, 0, 0)
 _KEY_FRAMES = 4
 _SMOOTH_FROM = 8  # fewer frames are separate phases, such as ED and ES, and no film
-# How far a frame may differ, as a share of each mode's usual spread: from the first, and from its neighbours' mean.
-_FROM_FIRST, _FROM_NEIGHBOURS = 0.7, 0.12
+_NEIGHBOUR_FRAMES = 7  # with this many frames, one may differ from its neighbours' mean as much as from the first
 
 
 def fit_first(solver: Solver, shape: Shape, motion: Motion) -> None:
@@ -26,15 +25,15 @@ def fit_cycle(
 ) -> Array:
     """Follow the heart from the fitted frame `first`. Returns each frame's muscle volume before it is held constant."""
     model, count, reference = solver.model, len(shapes), shapes[first]
-    widest = np.array([group.most for group in model.groups])
-    tie = reference.coefficients, (_FROM_FIRST * widest[model.group_of]) ** -2.0
+    beat = np.array([group.beat for group in model.groups])
+    tie = reference.coefficients, beat[model.group_of] ** -2.0
     order = [(first + offset) % count for offset in range(1, count)]
     for done, number in enumerate(order):
         shape = shapes[number]
-        shape.spreads, shape.ties = np.maximum(reference.spreads, 0.7 * widest), [tie]
+        shape.spreads, shape.ties = np.full(len(beat), np.inf), [tie]
         if count >= 2 * _SMOOTH_FROM:  # the frame before is a better start than the network's cloud
             shape.coefficients = shapes[number - 1].coefficients
-        for noise_mm in (1.0, 0) if count >= 2 * _SMOOTH_FROM else (3, 2, 1.5, 1, 0):
+        for noise_mm in (2.0, 0) if count >= 2 * _SMOOTH_FROM else (3, 2, 1.5, 1, 0):
             solver.step([shape], motion, noise_mm, moves=False, learns=False)
         advance(0.4 * done / count)
     keys = (
@@ -50,7 +49,7 @@ def fit_cycle(
             shape.ties = [] if number == first else [tie]
             if count >= _SMOOTH_FROM:
                 between = (shapes[number - 1].coefficients + shapes[(number + 1) % count].coefficients) / 2
-                shape.ties.append((between, (_FROM_NEIGHBOURS * 25 / count * widest[model.group_of]) ** -2.0))
+                shape.ties.append((between, tie[1] * (count / _NEIGHBOUR_FRAMES) ** 2))
             shape.muscle_mm3 = float(np.median(free))  # muscle keeps its volume through the beat
             solver.step([shape], motion, 0, moves=False, learns=False)
             advance(0.5 + 0.25 * (sweep + number / count))

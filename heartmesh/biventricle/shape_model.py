@@ -16,12 +16,16 @@ _ANCHORS = 260
 
 @dataclass(frozen=True)
 class Group:
-    """Modes that share one spread. A fit estimates it, between `least` and `most`, from 1."""
+    """Modes that share one spread. A fit estimates it, between `least` and `most`, from 1.
+
+    `beat` is the spread of their change through a heartbeat. Broad modes take most of it, so unseen parts move too.
+    """
 
     name: str
     modes: Array
     least: float
     most: float
+    beat: float
 
 
 class ShapeModel:
@@ -30,15 +34,15 @@ class ShapeModel:
     def __init__(self, shapes: Shapes) -> None:
         self.shapes, self.template, self.parts = shapes, shapes.template, (parts := Parts(shapes.template))
         broad = [
-            Group("affine", _affine_modes(parts), 0.5, 1.5),
-            Group("contraction", _contraction_modes(parts), 0.01, 1.5),
-            *(Group(f"family {n}", modes, 0.01, 2.0) for n, modes in enumerate(shapes.families)),
+            Group("affine", _affine_modes(parts), 0.5, 1.5, 2.0),
+            Group("contraction", _contraction_modes(parts), 0.01, 1.5, 3.0),
+            *(Group(f"family {n}", modes, 0.01, 2.0, 0.5) for n, modes in enumerate(shapes.families)),
         ]
         self.groups = [
             *broad,
-            Group("warp", _warp_modes(parts.mean, 38, 22, 2.0), 0.05, 2.0),
-            Group("fine warp", _warp_modes(parts.mean, 17, 64, 0.7), 0.1, 1.6),
-            Group("walls", _wall_modes(parts), 0.05, 2.0),
+            Group("warp", _warp_modes(parts.mean, 38, 22, 2.0), 0.05, 2.0, 1.2),
+            Group("fine warp", _warp_modes(parts.mean, 17, 64, 0.7), 0.1, 1.6, 1.1),
+            Group("walls", _wall_modes(parts), 0.05, 2.0, 1.4),
         ]
         modes = np.concatenate([group.modes for group in self.groups], dtype=np.float32)
         self.basis = np.ascontiguousarray(modes.reshape(len(modes), -1).T)
@@ -76,18 +80,23 @@ def _contraction_modes(parts: Parts) -> Array:
     septum = parts.mean[parts.vertices("rv_septum")]
     pull = np.exp(-cdist(parts.mean, septum[::4], "sqeuclidean") / 500) + 1e-30
     towards_septum = pull @ septum[::4] / pull.sum(1, keepdims=True) - parts.mean
-    rv = 0.15 * towards_septum * _rv_side(parts)[:, None]
+    wall = parts.vertices("rv_free_wall")[::2]
+    around_wall = np.exp(-cdist(parts.mean, parts.mean[wall], "sqeuclidean") / 100) + 1e-30
+    inward = -around_wall @ unit(vertex_area_vectors(parts.mean, parts.rv))[wall] / around_wall.sum(1, keepdims=True)
+    rv = 0.07 * towards_septum * _rv_side(parts, 22) + 2.2 * inward * _rv_side(parts, 9)
     apex = 3 * np.outer(parts.fade(("lv_endocardium",), 30) * np.clip(1 - parts.height, 0, 1) ** 2, parts.up)
     uneven_lv = [lv * share[:, None] / 2 for share in (along, around @ parts.septal, around @ parts.anterior)]
     uneven_rv = [rv * share[:, None] * 0.7 for share in (along, parts.radial @ parts.anterior / 35)]
-    return np.array([lv, rv, apex, *uneven_lv, *uneven_rv])
+    # The RV's free wall shortens far more than the septum does.
+    descent = -5 * np.outer(np.clip(parts.radial @ parts.septal - 15, 0, None) / 45 * parts.height, parts.up)
+    return np.array([lv, rv, apex, *uneven_lv, *uneven_rv, descent])
 
 
-def _rv_side(parts: Parts) -> Array:
+def _rv_side(parts: Parts, over_mm: float) -> Array:
     """1 on the RV's free wall and valves, fading to 0 on the LV. It is smooth in space, so the wall moves as one."""
     from_lv = cKDTree(parts.mean[np.unique(parts.epicardium)]).query(parts.mean)[0]
     on_rv = np.isin(np.arange(len(from_lv)), parts.vertices("rv_free_wall", "rv_epicardium", *RV_VALVES))
-    return on_rv * np.sin(np.pi / 2 * np.minimum(from_lv / 22, 1))
+    return (on_rv * np.sin(np.pi / 2 * np.minimum(from_lv / over_mm, 1)))[:, None]
 
 
 def _smooth_fields(points: Array, where: Array, length_mm: float, count: int) -> Array:

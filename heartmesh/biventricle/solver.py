@@ -7,9 +7,18 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial.transform import Rotation
 
-from heartmesh.biventricle.constraints import Gaps, Rows, StackEnd, contour_rows, end_rows, muscle_rows
+from heartmesh.biventricle.constraints import (
+    KIND_WEIGHTS,
+    Gaps,
+    Rows,
+    StackEnd,
+    contour_rows,
+    end_rows,
+    muscle_rows,
+    valve_rows,
+)
 from heartmesh.biventricle.shape_model import ShapeModel
-from heartmesh.core.contours import Contours
+from heartmesh.core.contours import Contours, Kind
 from heartmesh.core.volume import Array
 
 # Errors along a contour are not independent, so each point counts for less than its residual suggests.
@@ -71,8 +80,9 @@ class Solver:
     def step(
         self, shapes: Sequence[Shape], motion: Motion, noise_mm: float, *, moves: bool, learns: bool
     ) -> list[Linearised]:
-        """One step of every shape and, if it `moves`, of the motion that they share. Contours count as no surer than `noise_mm`.
+        """One step of every shape and, if it `moves`, of the motion that they share.
 
+        Contours count as no surer than `noise_mm`.
         If it `learns`, the priors' spreads move to those that explain the data best (MacKay's evidence update).
         """
         systems = [self.linearise(shape, motion, noise_mm, moves=moves) for shape in shapes]
@@ -124,9 +134,11 @@ class Solver:
         noise = max(noise_mm, _LEAST_NOISE_MM, _NOISE_FACTOR * 1.48 * float(np.median(np.abs(rows.residuals))))
         sigmas = np.hypot(noise, rows.sigmas)
         misfit = (rows.residuals / (_OUTLIER_SIGMAS * sigmas)) ** 2
-        weights = contours.weights / sigmas**2 / (1 + misfit)
+        weights = contours.weights * KIND_WEIGHTS[contours.kinds] / sigmas**2 / (1 + misfit)
 
         others: list[Rows] = [end_rows(points, shape.ends)] if shape.ends else []
+        if (contours.kinds >= Kind.MITRAL_VALVE).any():
+            others.append(valve_rows(parts, points, contours))
         if count > self.model.coarse:
             others.append(self._gaps.rows(points))
         if shape.muscle_mm3 is not None:

@@ -25,7 +25,7 @@ from heartmesh.training.devices import choose_device, mixed_precision
 from heartmesh.training.loop import train
 from heartmesh.training.phases import Budget, Phase, choose_phases
 
-_BATCH, _CHAMFER_BATCH, _INPUT_POINTS, _CHAMFER_POINTS, _HELD_OUT_SHARE = 12, 1, 640, 1500, 0.03
+_BATCH, _CHAMFER_BATCH, _INPUT_POINTS, _CHAMFER_POINTS, _HELD_OUT_SHARE = 16, 1, 900, 1000, 0.03
 _CLASS_APART_MM = 1000.0  # shifts each class to a place of its own, so that one search serves all three
 
 
@@ -42,7 +42,7 @@ class CompletionTask:
         save_model(path, self._model)
 
     def losses(self, phase: Phase, rng: np.random.Generator, *, held_out: bool) -> dict[str, Tensor]:
-        """In millimetres. The paper's two chamfer terms, and each coarse point's distance from its anchor's true place."""
+        """In millimetres. The paper's two chamfer terms, and each coarse point's distance from its true place."""
         studies, device = self._studies, self._device
         split = max(int(_HELD_OUT_SHARE * len(studies.inputs)), 1)
         rows = rng.integers(*((0, split) if held_out else (split, len(studies.inputs))), size=_BATCH)

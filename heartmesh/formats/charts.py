@@ -49,5 +49,6 @@ def line_chart(curves: dict[str, tuple[Sequence[float], Colour]], caption: str) 
         drawing += _text(40 + 285 * tick / last, 228, str(tick))
     for name, (values, colour) in curves.items():
         line = " ".join(f"{40 + 285 * n / last:.1f},{215 - 200 * value / top:.1f}" for n, value in enumerate(values))
-        drawing += f'<polyline points="{line}" fill="none" stroke="rgb{colour}" stroke-width="2"><title>{escape(name)}</title></polyline>'
+        drawing += f'<polyline points="{line}" fill="none" stroke="rgb{colour}" stroke-width="2">'
+        drawing += f"<title>{escape(name)}</title></polyline>"
     return svg_figure(340, 240, drawing, caption)

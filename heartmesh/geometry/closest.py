@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from heartmesh.core.volume import Array
-from heartmesh.geometry.surfaces import unit
+from heartmesh.geometry.surfaces import cross, unit
 
 
 @dataclass(frozen=True)
@@ -18,19 +18,20 @@ class Feet:
     normals: Array
 
     def on(self, points: Array) -> Array:
-        return (self.shares[:, None] @ points[self.vertices])[:, 0]
+        return np.einsum("nc,ncd->nd", self.shares, points.take(self.vertices, axis=0))
 
 
 def on_surface(points: Array, faces: Array, queries: Array) -> Feet:
     """Each query's foot on the triangle with the nearest centre: on an even mesh, the closest point or beside it."""
-    centres = (points[faces[:, 0]] + points[faces[:, 1]] + points[faces[:, 2]]) / 3
-    vertices = faces[cKDTree(centres, balanced_tree=False, compact_nodes=False).query(queries)[1]]
-    a, b, c = points[vertices.T] - queries
-    crosses = np.stack([np.cross(b, c), np.cross(c, a), np.cross(a, b)], axis=1)
-    normals = unit(crosses.sum(1))
-    shares = (crosses @ normals[..., None])[..., 0]
-    shares = np.maximum(shares / np.maximum(shares.sum(1, keepdims=True), 1e-12), -0.25) + 1e-12
-    return Feet(vertices, shares / shares.sum(1, keepdims=True), normals)
+    centres = points.take(faces.T, axis=0).sum(0) / 3
+    vertices = faces[cKDTree(centres, 32, balanced_tree=False, compact_nodes=False).query(queries)[1]]
+    crosses = cross(
+        points.take(vertices.T[[1, 2, 0]], axis=0) - queries, points.take(vertices.T[[2, 0, 1]], axis=0) - queries
+    )
+    normals = unit(crosses.sum(0))
+    shares = np.einsum("cnd,nd->cn", crosses, normals)
+    shares = np.maximum(shares / np.maximum(shares.sum(0), 1e-12), -0.25) + 1e-12
+    return Feet(vertices, (shares / shares.sum(0)).T, normals)
 
 
 def on_curve(points: Array, segments: Array, queries: Array) -> Feet:

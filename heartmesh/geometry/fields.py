@@ -4,11 +4,10 @@ from functools import cache
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from heartmesh.core.volume import Array, Grid, Volume, affine_matrix
+from heartmesh.core.volume import Array, Grid, affine_matrix
 
 
 def tensor(array: Array, device: torch.device | str = "cpu") -> Tensor:
@@ -34,24 +33,6 @@ def sample_unit(field: Tensor, coordinates: Tensor) -> Tensor:
 
 def sample(field: Tensor, grid: Grid, points: Tensor) -> Tensor:
     return sample_unit(field, apply(tensor(to_unit(grid), points.device), points))
-
-
-def resample(volume: Volume, grid: Grid) -> Array:
-    """An image on another grid, blurred just enough not to alias. It is NaN outside the image."""
-    spacing = float(grid.spacing_mm.mean())
-    part = volume.crop(volume.grid.box(grid.corners(), 4)).shrink(spacing / 2)
-    sigma = np.sqrt(np.maximum((0.4 * spacing / part.grid.spacing_mm) ** 2 - 0.25, 0))
-    array = ndimage.gaussian_filter(part.array, np.where(sigma > 0.3, sigma, 0), mode="nearest", truncate=2.5)
-    values = sample_unit(tensor(array)[None], tensor(grid.moved(to_unit(part.grid)).points()))[..., 0].numpy()
-    values[~covered(volume.grid, grid)] = np.nan
-    return values
-
-
-def covered(scan: Grid, grid: Grid) -> Array:
-    """Which voxels of `grid` lie within `scan`."""
-    to_box = affine_matrix(np.diag(2 / np.array(scan.shape)), 1 / np.array(scan.shape) - 1)
-    inside = np.abs(grid.moved(to_box @ np.linalg.inv(scan.affine)).points()) <= 1
-    return inside[..., 0] & inside[..., 1] & inside[..., 2]
 
 
 @cache

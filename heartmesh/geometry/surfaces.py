@@ -7,13 +7,19 @@ from heartmesh.core.volume import Array, affine_matrix
 
 
 def unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(np.sqrt(np.einsum("...d,...d->...", vectors, vectors)), 1e-12)[..., None]
+
+
+def cross(u: Array, v: Array) -> Array:
+    """`np.cross` without its overhead, which is most of its cost on a few thousand rows."""
+    x, y, z, a, b, c = u[..., 0], u[..., 1], u[..., 2], v[..., 0], v[..., 1], v[..., 2]
+    return np.stack([y * c - z * b, z * a - x * c, x * b - y * a], axis=-1)
 
 
 def area_vectors(points: Array, faces: Array) -> Array:
     """Each triangle's normal, with its area as length."""
-    a, b, c = points[faces.T]
-    return np.cross(b - a, c - a) / 2
+    a, b, c = points.take(faces.T, axis=0)
+    return cross(b - a, c - a) / 2
 
 
 def vertex_area_vectors(points: Array, faces: Array) -> Array:

@@ -4,6 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from heartmesh.core import anatomy
 from heartmesh.core.errors import Refusal
@@ -13,6 +14,9 @@ from heartmesh.core.resources import WHOLE_HEART_MODEL
 from heartmesh.core.volume import Volume
 from heartmesh.formats.folders import check_replaceable
 from heartmesh.jobs.common import PathLike, report_header, text_path
+
+if TYPE_CHECKING:
+    from heartmesh.wholeheart.scans import Scan
 
 FILES = [
     "heart.vtp",
@@ -50,17 +54,16 @@ class WholeHeartJob:
             from heartmesh.wholeheart.model import load_model
             from heartmesh.wholeheart.template import load_template
 
-            volume = reading.result()
+            volume, scan = reading.result()
         own, device = load_template(Path(self.template)) if self.template else None, choose_device(self.device)
-        if self.labels is not None:
+        if scan is None:
             fitted = pipeline.from_labels(volume, own or load_template(), progress=progress)
         else:
             model = load_model(Path(self.model or WHOLE_HEART_MODEL)).to(device)
             fitted = pipeline.from_scan(
-                volume,
+                scan,
                 model,
                 load_template(),
-                modality=self.modality,
                 refine=self.refine,
                 own_template=own,
                 progress=progress,
@@ -81,11 +84,15 @@ class WholeHeartJob:
         if self.out is not None:
             check_replaceable(Path(self.out), FILES, [source], self.overwrite)
 
-    def _read(self, source: Path) -> Volume:
+    def _read(self, source: Path) -> "tuple[Volume, Scan | None]":
         from heartmesh.formats.images import read_volume
         from heartmesh.formats.labels import read_labels
+        from heartmesh.wholeheart.scans import working_copy
 
-        return read_volume(source) if self.labels is None else read_labels(source, self.labels)
+        if self.labels is not None:
+            return read_labels(source, self.labels), None
+        volume = read_volume(source)
+        return volume, working_copy(volume, self.modality)
 
 
 def mesh_whole_heart(

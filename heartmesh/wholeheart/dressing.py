@@ -8,9 +8,10 @@ from heartmesh.core.anatomy import AORTA, LA, LV, MYOCARDIUM, PULMONARY_ARTERY, 
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid, Volume
 from heartmesh.geometry.fields import spline_upsample, tensor
-from heartmesh.geometry.masks import distance_to, near, tube
+from heartmesh.geometry.masks import distance_to, near
 from heartmesh.geometry.raster import rasterise
 from heartmesh.geometry.surfaces import area_vectors, unit
+from heartmesh.geometry.tubes import tube
 from heartmesh.wholeheart import tissues as t
 from heartmesh.wholeheart.anatomies import CHEST_AORTA, CHEST_HEART, CHEST_PULMONARY_ARTERY
 

@@ -1,7 +1,8 @@
 """Finding the heart's place, orientation and size in a scan."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 import torch
@@ -30,7 +31,7 @@ def locate(scan: Scan, model: LinFloNet) -> Sighting | None:
     """Search windows that cover the scan, then look again at the best with the heart centred, upright and to scale."""
     best, coarse = None, replace(scan, image=scan.image.shrink(3.3))
     for zoom in _ZOOMS:
-        for candidate in _search(coarse, model, zoom)[:_CANDIDATES]:
+        for candidate in islice(_search(coarse, model, zoom), _CANDIDATES):
             sighting = settle(coarse, model, candidate.pose)
             if sighting and (best is None or sighting.score > best.score):
                 best = sighting
@@ -49,7 +50,8 @@ def settle(scan: Scan, model: LinFloNet, pose: Array) -> Sighting | None:
     return sighting
 
 
-def _search(scan: Scan, model: LinFloNet, zoom: float) -> list[Sighting]:
+def _search(scan: Scan, model: LinFloNet, zoom: float) -> Iterator[Sighting]:
+    """Sure sightings at once, and then the others, best first."""
     size, spacing = model.recipe.locator.size, model.recipe.locator.spacing_mm * zoom
     corners = scan.image.grid.corners()
     half = np.maximum(np.ptp(corners, axis=0), spacing * (size - 1)) / 2 - 1e-3
@@ -58,8 +60,13 @@ def _search(scan: Scan, model: LinFloNet, zoom: float) -> list[Sighting]:
     # Neighbouring windows overlap by a heart's width, so one of them holds all of it.
     starts = (np.linspace(0, n - size, int(np.ceil((n - size) / (0.55 * size))) + 1).astype(int) for n in grid.shape)
     windows = (whole.crop(tuple(slice(i, i + size) for i in corner)) for corner in product(*starts))
-    sightings = (_look(window.array, window.grid, scan.modality, model) for window in windows)
-    return sorted(filter(None, sightings), key=lambda sighting: -sighting.score)
+    unsure = []
+    for sighting in filter(None, (_look(window.array, window.grid, scan.modality, model) for window in windows)):
+        if sighting.score > _SURE:
+            yield sighting
+        else:
+            unsure.append(sighting)
+    yield from sorted(unsure, key=lambda sighting: -sighting.score)
 
 
 @torch.no_grad()

@@ -5,7 +5,7 @@ import numpy as np
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid, Volume
 from heartmesh.geometry.fields import tensor
-from heartmesh.geometry.masks import tube
+from heartmesh.geometry.tubes import tube
 from heartmesh.wholeheart.anatomies import CHEST_AORTA, CHEST_PULMONARY_ARTERY, variation
 from heartmesh.wholeheart.dressing import dress
 from heartmesh.wholeheart.synthesis import draw_image

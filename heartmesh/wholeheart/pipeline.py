@@ -22,7 +22,7 @@ from heartmesh.wholeheart.locating import locate
 from heartmesh.wholeheart.measurements import measure
 from heartmesh.wholeheart.model import LinFloNet
 from heartmesh.wholeheart.plausibility import NO_HEART, check_answer, check_coverage, check_overlap, outside_shares
-from heartmesh.wholeheart.scans import Scan, check_grid, working_copy
+from heartmesh.wholeheart.scans import Scan, check_grid
 from heartmesh.wholeheart.targets import Shares, heart_target, seen_in
 
 _LEAST_SIGHTING = 0.1
@@ -39,33 +39,31 @@ class Fitted:
 
 
 def from_scan(
-    scan: Volume,
+    scan: Scan,
     model: LinFloNet,
     template: Complex,
     *,
-    modality: str | None = None,
     refine: bool = True,
     own_template: Complex | None = None,
     progress: Progress = silent,
 ) -> Fitted:
     """`template` is the one that `model` moves. `own_template`, if given, is then fitted to that mesh."""
     progress("Finding the heart", 0.15)
-    small = working_copy(scan, modality)
-    answer = answer_for(small, model, template, progress)
+    answer = answer_for(scan, model, template, progress)
     deformation = answer.deformation
     points = deformation.before_pose(template.points)[0]
-    evidence = check_answer(answer, template.moved(points), small.modality)
+    evidence = check_answer(answer, template.moved(points), scan.modality)
     points = transform(deformation.pose, points)
     if refine:
         progress("Refining the mesh", 0.45)
-        deformation, points = refined(answer, answer.shares, template, small)
+        deformation, points = refined(answer, answer.shares, template, scan)
     if own_template is not None:
         progress("Fitting your template", 0.6)
         grid = Grid.around(points, float(np.ptp(points, axis=0).max()) / 200, 3)
         labels = Volume(rasterise(template.moved(points), grid, anatomy.STRUCTURES.values()), grid.affine)
         template, (deformation, points) = own_template, fit_labels(own_template, labels)
-    facts = {"modality": small.modality, "refined": refine, "device": str(model.device), "evidence": evidence}
-    outside = outside_shares(template.moved(points), small)
+    facts = {"modality": scan.modality, "refined": refine, "device": str(model.device), "evidence": evidence}
+    outside = outside_shares(template.moved(points), scan)
     check_coverage(outside)
     return _deliver(template, deformation, points, scan.grid, facts | _outside_facts(outside), progress)
 

@@ -13,9 +13,9 @@ from heartmesh.core.volume import Volume
 from heartmesh.formats.datasets import Entry, list_cases
 from heartmesh.formats.images import read_volume
 from heartmesh.formats.labels import read_labels
-from heartmesh.geometry.fields import resample
 from heartmesh.geometry.flow import Deformation
 from heartmesh.geometry.raster import rasterise
+from heartmesh.geometry.resampling import resample
 from heartmesh.wholeheart.anatomies import CHEST_HEART
 from heartmesh.wholeheart.cases import painted_case, scan_case
 from heartmesh.wholeheart.fit import FROM_SCRATCH, fit_labels

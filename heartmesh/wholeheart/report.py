@@ -8,11 +8,13 @@ from scipy import ndimage
 from heartmesh.core import anatomy
 from heartmesh.core.anatomy import COLOURS, TITLES
 from heartmesh.core.heart import WholeHeart
+from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Volume
 from heartmesh.formats import html
 from heartmesh.geometry.render import camera, render, section
+from heartmesh.geometry.surfaces import area_vectors
 
-_PIXELS = 300
+_PIXELS = 320
 _SOURCES = {"ct": "a CT scan", "mr": "an MR scan", "labels": "a label map"}
 # For each plane: the axis that it cuts, and the directions that run down and right in its picture.
 _PLANES = {
@@ -24,12 +26,7 @@ _VIEWS = {"From the front": (0, 1, 0), "From the left": (-1, 0, 0), "From behind
 
 
 def report_page(result: WholeHeart, scan: Volume, name: str) -> str:
-    report, heart = result.report, result.heart
-    colours = np.array([(0, 0, 0), *COLOURS.values()])[heart.sides.max(1)]
-    views = (
-        html.figure(render(heart.points, heart.faces, colours, camera(heart.points, np.array(v), 380), 380), t)
-        for t, v in _VIEWS.items()
-    )
+    report = result.report
     rows = [
         (TITLES[value], f"{report['volumes_ml'][key]:.1f}", f"{100 * report['outside_scan'][key]:.1f}")
         for key, value in anatomy.STRUCTURES.items()
@@ -40,7 +37,7 @@ def report_page(result: WholeHeart, scan: Volume, name: str) -> str:
             html.paragraph(f"Made from {_SOURCES[report['modality']]}. For research use only."),
             *map(html.notice, guessed_parts(result)),
             html.legend((TITLES[value], colour) for value, colour in COLOURS.items()),
-            html.gallery(views),
+            html.gallery(_views(result.heart)),
             html.heading("Volumes"),
             html.table(("Structure", "Volume (ml)", "Outside the scan (%)"), rows),
             html.heading("Contours over the scan"),
@@ -51,6 +48,16 @@ def report_page(result: WholeHeart, scan: Volume, name: str) -> str:
             ),
         ],
     )
+
+
+def _views(heart: Complex) -> Iterator[str]:
+    colours, normals = np.array([(0, 0, 0), *COLOURS.values()]), area_vectors(heart.points, heart.faces)
+    for title, towards in _VIEWS.items():
+        facing = np.where(heart.sides[:, 1] == 0, 1, -1 * (heart.sides[:, 0] == 0)) * (normals @ towards) < 0
+        view = camera(heart.points, np.array(towards), _PIXELS)
+        yield html.figure(
+            render(heart.points, heart.faces[facing], colours[heart.sides[facing].max(1)], view, _PIXELS), title
+        )
 
 
 def guessed_parts(result: WholeHeart) -> Iterator[str]:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array, Grid, Volume, affine_matrix
 from heartmesh.formats.images import check_right_angles
-from heartmesh.geometry.fields import resample
+from heartmesh.geometry.resampling import resample
 
 _WORKING_MM = 1.7  # finer detail than this is lost in the networks' own resampling
 _EXTENT_MM = (30, 2500)
@@ -27,11 +27,15 @@ def check_grid(grid: Grid) -> None:
 
 @dataclass(frozen=True)
 class Scan:
-    """An image at the resolution that the networks need. `field` is false where it holds only padding."""
+    """An image at the resolution that the networks need. `field` is false where it holds only padding.
+
+    `grid` is that of the image as it was given.
+    """
 
     image: Volume
     field: Volume
     modality: str
+    grid: Grid
 
     def contains(self, points: Array) -> Array:
         index = np.rint(self.field.grid.index(points)).astype(int).clip(0, np.array(self.field.array.shape) - 1)
@@ -58,7 +62,9 @@ def working_copy(volume: Volume, modality: str | None = None) -> Scan:
         raise Refusal("The image is constant: every voxel has the same value, or none.", "Give a CT or MR scan.")
     field = _field(array[::2, ::2, ::2])
     modality = modality or infer_modality(array[::2, ::2, ::2][field])
-    return Scan(Volume(array, small.affine), Volume(field, small.affine @ affine_matrix(2 * np.eye(3))), modality)
+    return Scan(
+        Volume(array, small.affine), Volume(field, small.affine @ affine_matrix(2 * np.eye(3))), modality, volume.grid
+    )
 
 
 def _field(array: Array) -> Array:

@@ -10,9 +10,10 @@ from heartmesh.core.anatomy import LV, MYOCARDIUM, VESSELS
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid, Volume, transform
 from heartmesh.geometry.distance import Distances, signed_distance
-from heartmesh.geometry.fields import resample, tensor
+from heartmesh.geometry.fields import tensor
 from heartmesh.geometry.fitting import Attraction, Target
 from heartmesh.geometry.masks import bounding_box, largest_part
+from heartmesh.geometry.resampling import resample
 from heartmesh.wholeheart.scans import Scan
 
 Shares = dict[int, Array]

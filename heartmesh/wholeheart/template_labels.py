@@ -12,8 +12,9 @@ from heartmesh.core.anatomy import AORTA, INLET_TUBE, LA, LV, MYOCARDIUM, OUTLET
 from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array, Grid, Volume, transform
 from heartmesh.geometry.label_cleaning import make_manifold, nearest_labels, smooth_labels
-from heartmesh.geometry.masks import distance_to, near, tube
+from heartmesh.geometry.masks import distance_to, near
 from heartmesh.geometry.surfaces import unit
+from heartmesh.geometry.tubes import tube
 
 # A short plug beyond each cap and rim makes it an interface between two labels, which has a clean outline.
 PLUGGED = {**anatomy.OPENINGS, "mitral_rim": INLET_TUBE, "aortic_rim": OUTLET_TUBE}

@@ -19,7 +19,13 @@ from heartmesh.geometry.intersection import intersecting_faces
 from heartmesh.wholeheart.template import load_template
 
 # A child's peak memory starts at its parent's, so a small process starts it and measures it.
-MEASURE = "import os,subprocess,sys;p=subprocess.Popen(sys.argv[1:],stdout=-3,stderr=-3);_,s,u=os.wait4(p.pid,0);print(u.ru_maxrss);sys.exit(s>0)"
+MEASURE = """
+import os, subprocess, sys
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(usage.ru_maxrss)
+sys.exit(status > 0)
+"""
 
 
 def cold(name, *command):

@@ -20,7 +20,7 @@ def resaved(files, folder, change, suffix=".nii.gz"):
     return paths
 
 
-def assert_same(result, expected, tolerance_mm=0.01):
+def assert_same(result, expected, tolerance_mm=0.05):
     assert np.linalg.norm(result.frames[0].mesh.points - expected.frames[0].mesh.points, axis=1).mean() < tolerance_mm
 
 

@@ -56,6 +56,8 @@ def load(path, node_class="vtkMRMLScalarVolumeNode"):
     node = slicer.mrmlScene.AddNewNodeByClass(node_class)
     storage = node.CreateDefaultStorageNode()
     storage.UnRegister(None)
+    if storage.IsA("vtkMRMLVolumeArchetypeStorageNode"):
+        storage.SetSingleFile(True)
     storage.SetFileName(str(path))
     assert storage.ReadData(node)
     return node

@@ -147,11 +147,12 @@ def end_rows(points: Array, ends: list[StackEnd]) -> Rows:
 
 def valve_rows(parts: Parts, points: Array, contours: Contours) -> Rows:
     """A view is planned through a valve's middle, so the middle is near that of the view's two points on it."""
-    means, goals = [np.zeros((0, len(points)), np.float32)], [np.zeros((0, 3))]
+    means: list[Array] = [np.zeros((0, len(points)))]
+    goals: list[Array] = [np.zeros((0, 3))]
     for kind in _VALVES:
         marks, rim = contours.of(kind), parts.rims[kind].ravel()
         if pairs := [marks.points[marks.slices == n] for n in np.flatnonzero(np.bincount(marks.slices) == 2)]:
-            means.append(np.bincount(rim, minlength=len(points))[None].astype(np.float32) / len(rim))
+            means.append(np.bincount(rim, minlength=len(points))[None] / len(rim))
             goals.append(np.mean(pairs, axis=(0, 1))[None])
     mean = sparse.csr_array(np.vstack(means))
     residuals = (mean @ points - np.vstack(goals)).ravel()

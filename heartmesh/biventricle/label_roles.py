@@ -47,8 +47,8 @@ def roles_by_geometry(views: Sequence[View]) -> Table:
     wrapped[outside] = wrapped[:, outside] = 0
     if not wrapped.any():
         return {}
-    pool, muscle = np.unravel_index(wrapped.argmax(), wrapped.shape)
-    roles = {int(pool): LV, int(muscle): MYOCARDIUM}
+    pool, muscle = divmod(int(wrapped.argmax()), len(values))
+    roles = {pool: LV, muscle: MYOCARDIUM}
     along = np.where(
         (share[:, muscle] > 0.1) & (share[:, muscle] > 2 * share[:, pool]), np.asarray(contact)[:, muscle], 0
     )

@@ -96,6 +96,7 @@ def _trace(view: View, frame: int, table: Table, first_slice: int) -> Array:
     regions = np.select(
         [given == value for value in table], [r * (r in (LV, MYOCARDIUM, RV, RV_WALL)) for r in table.values()]
     )
+    regions *= largest_part(regions.any(0))  # a speck far from the heart may be all that its slice has
     for picture in regions:  # papillary muscles count as pool, and stray specks as nothing
         for pool in (RV, LV):
             picture[ndimage.binary_fill_holes(picture == pool)] = pool

@@ -1,7 +1,7 @@
 """Small SVG charts for reports."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 
 from heartmesh.formats.html import Colour, svg_figure
@@ -39,7 +39,7 @@ def bulls_eye(values: Sequence[float], caption: str) -> str:
     return svg_figure(300, 300, drawing, f"{caption}: anterior up, septum left")
 
 
-def line_chart(curves: dict[str, tuple[Sequence[float], Colour]], caption: str) -> str:
+def line_chart(curves: Mapping[str, tuple[Sequence[float], Colour]], caption: str) -> str:
     top = 50 * math.ceil(max(max(values) for values, _ in curves.values()) / 50)
     drawing, last = "", max(len(values) for values, _ in curves.values()) - 1
     for tick in range(0, top + 1, top // 5):

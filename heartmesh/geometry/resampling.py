@@ -9,7 +9,8 @@ from heartmesh.core.volume import Array, Grid, Volume
 def resample(volume: Volume, grid: Grid) -> Array:
     """Trilinear, in float32, and blurred just enough not to alias. It is NaN outside the image."""
     spacing = float(grid.spacing_mm.mean())
-    part = volume.crop(volume.grid.box(grid.corners(), 4)).shrink(spacing / 2)
+    margin = 2 + int(2 * spacing / volume.grid.spacing_mm.min())  # the blur's reach
+    part = volume.crop(volume.grid.box(grid.corners(), margin)).shrink(spacing / 2)
     sigma = np.sqrt(np.maximum((0.4 * spacing / part.grid.spacing_mm) ** 2 - 0.25, 0))
     array = ndimage.gaussian_filter(part.array, np.where(sigma > 0.3, sigma, 0), mode="nearest", truncate=2.5)
     to_index = np.linalg.inv(part.affine) @ grid.affine

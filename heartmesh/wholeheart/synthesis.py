@@ -53,10 +53,10 @@ def _blobs(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> Arr
 
 def _streaks(dense: Array, spacing_mm: float, rng: np.random.Generator) -> Array:
     """Bright and dark rays from the middle of `dense`, in each slice across the last axis."""
-    streaks, (rows, columns) = np.zeros(dense.shape, np.float32), np.indices(dense.shape[:2])
+    streaks, indices = np.zeros(dense.shape, np.float32), np.indices(dense.shape[:2])
     rays = rng.uniform(30, 300) * _blobs((48, 1, dense.shape[2]), 2, rng)[:, 0]
     for level in np.flatnonzero(dense.any((0, 1))).tolist():
-        down, across = (index - index[dense[..., level]].mean() for index in (rows, columns))
+        down, across = indices - indices[:, dense[..., level]].mean(1)[:, None, None]
         direction = np.asarray(np.arctan2(down, across) % np.pi * 47 / np.pi, int)
         streaks[..., level] = rays[direction, level] * np.exp(-np.hypot(down, across) * spacing_mm / 22)
     return streaks

@@ -1,6 +1,7 @@
 """What a fit asks of a mesh, as rows of a linearised least-squares problem."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -20,8 +21,16 @@ _DOUBT_MM[_VALVES] = 6.0
 # A valve's two points are all that places it, so each counts for a stretch of contour.
 KIND_WEIGHTS = np.ones(len(Kind))
 KIND_WEIGHTS[_VALVES] = 5
-_VALVE_MIDDLE_MM = 1.5
+_VALVE_MIDDLE_MM = 2.0
 _LEAST_GAP_MM, _GAP_SIGMA_MM = 2.0, 0.5
+
+
+class Held(NamedTuple):
+    """For rows that measure from a point on a slice, and so change as it moves: the slice, point and direction."""
+
+    slices: Array
+    points: Array
+    directions: Array
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Rows:
     gradient: sparse.csr_array
     residuals: Array
     sigmas: Array
+    held: Held | None = None
 
 
 def _gradient(feet: Feet, count: int) -> sparse.csr_array:
@@ -56,11 +66,12 @@ def match(parts: Parts, points: Array, contours: Contours) -> Feet:
     return feet
 
 
-def contour_rows(parts: Parts, points: Array, contours: Contours) -> tuple[Rows, Array]:
-    """Point-to-plane distances, whose sigmas are only the doubt about each kind. Also returns the directions."""
+def contour_rows(parts: Parts, points: Array, contours: Contours) -> Rows:
+    """Point-to-plane distances, whose sigmas are only the doubt about each kind."""
     feet = match(parts, points, contours)
     residuals = ((feet.on(points) - contours.points) * feet.normals).sum(1)
-    return Rows(_gradient(feet, len(points)), residuals, _DOUBT_MM[contours.kinds]), feet.normals
+    held = Held(contours.slices, contours.points, feet.normals)
+    return Rows(_gradient(feet, len(points)), residuals, _DOUBT_MM[contours.kinds], held)
 
 
 class Gaps:
@@ -145,19 +156,18 @@ def end_rows(points: Array, ends: list[StackEnd]) -> Rows:
     return Rows(sparse.csr_array(mean.astype(np.float32)) @ each, residuals, np.array([end.sigma_mm for end in ends]))
 
 
-def valve_rows(parts: Parts, points: Array, contours: Contours) -> Rows:
+def valve_rows(parts: Parts, points: Array, contours: Contours) -> list[Rows]:
     """A view is planned through a valve's middle, so the middle is near that of the view's two points on it."""
-    means: list[Array] = [np.zeros((0, len(points)))]
-    goals: list[Array] = [np.zeros((0, 3))]
+    rows = []
     for kind in _VALVES:
-        marks, rim = contours.of(kind), parts.rims[kind].ravel()
-        if pairs := [marks.points[marks.slices == n] for n in np.flatnonzero(np.bincount(marks.slices) == 2)]:
-            means.append(np.bincount(rim, minlength=len(points))[None] / len(rim))
-            goals.append(np.mean(pairs, axis=(0, 1))[None])
-    mean = sparse.csr_array(np.vstack(means))
-    residuals = (mean @ points - np.vstack(goals)).ravel()
-    gradient = sparse.csr_array(sparse.kron(mean, np.eye(3)), dtype=np.float32)
-    return Rows(gradient, residuals, np.full(len(residuals), _VALVE_MIDDLE_MM))
+        marks, rim = contours.of(kind), np.unique(parts.rims[kind])
+        for number in np.flatnonzero(np.bincount(marks.slices) == 2):
+            middle, columns = marks.points[marks.slices == number].mean(0), 3 * rim + np.arange(3)[:, None]
+            values = np.full(columns.size, 1 / len(rim), np.float32)
+            gradient = sparse.csr_array((values, columns.ravel(), np.arange(4) * len(rim)), (3, points.size))
+            held = Held(np.full(3, number), np.tile(middle, (3, 1)), np.eye(3))
+            rows.append(Rows(gradient, points[rim].mean(0) - middle, np.full(3, _VALVE_MIDDLE_MM), held))
+    return rows
 
 
 def muscle_volume(parts: Parts, points: Array) -> tuple[float, Array]:

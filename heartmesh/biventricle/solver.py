@@ -10,7 +10,6 @@ from scipy.spatial.transform import Rotation
 from heartmesh.biventricle.constraints import (
     KIND_WEIGHTS,
     Gaps,
-    Rows,
     StackEnd,
     contour_rows,
     end_rows,
@@ -130,15 +129,15 @@ class Solver:
         parts, count = self.model.parts, len(shape.coefficients)
         basis, points = self.model.basis_for(count), self.model.points(shape.coefficients)
         contours = shape.contours.moved(motion.matrices())
-        rows, normals = contour_rows(parts, points, contours)
+        rows = contour_rows(parts, points, contours)
         noise = max(noise_mm, _LEAST_NOISE_MM, _NOISE_FACTOR * 1.48 * float(np.median(np.abs(rows.residuals))))
         sigmas = np.hypot(noise, rows.sigmas)
         misfit = (rows.residuals / (_OUTLIER_SIGMAS * sigmas)) ** 2
         weights = contours.weights * KIND_WEIGHTS[contours.kinds] / sigmas**2 / (1 + misfit)
 
-        others: list[Rows] = [end_rows(points, shape.ends)] if shape.ends else []
-        if (contours.kinds >= Kind.MITRAL_VALVE).any():
-            others.append(valve_rows(parts, points, contours))
+        others = valve_rows(parts, points, contours[contours.kinds >= Kind.MITRAL_VALVE])
+        if shape.ends:
+            others.append(end_rows(points, shape.ends))
         if count > self.model.coarse:
             others.append(self._gaps.rows(points))
         if shape.muscle_mm3 is not None:
@@ -147,10 +146,15 @@ class Solver:
         all_weights = np.concatenate([weights, *(each.sigmas**-2.0 for each in others)])
         jacobian = np.zeros((len(residuals), count + (motion.parameters.size if moves else 0)))
         jacobian[:, :count] = np.vstack([each.gradient @ basis for each in (rows, *others)])
-        if moves:
-            arms = contours.points - (motion.centres + motion.parameters[:, 3:])[contours.slices]
-            columns = count + 6 * contours.slices[:, None] + np.arange(6)
-            jacobian[np.arange(len(arms))[:, None], columns] = -np.c_[np.cross(arms, normals), normals]
+        if moves:  # the rows that are held come first
+            slices, places, directions = map(
+                np.concatenate, zip(*(e.held for e in (rows, *others) if e.held), strict=True)
+            )
+            arms, columns = (
+                places - (motion.centres + motion.parameters[:, 3:])[slices],
+                6 * slices[:, None] + np.arange(6),
+            )
+            jacobian[np.arange(len(arms))[:, None], count + columns] = -np.c_[np.cross(arms, directions), directions]
 
         scaled = jacobian * np.sqrt(all_weights)[:, None]
         hessian, gradient = scaled.T @ scaled, jacobian.T @ (all_weights * residuals)

@@ -18,7 +18,7 @@ _ANCHORS = 260
 class Group:
     """Modes that share one spread. A fit estimates it, between `least` and `most`, from 1.
 
-    `beat` is the spread of their change through a heartbeat. Broad modes take most of it, so unseen parts move too.
+    `beat` is the spread of their change through a heartbeat.
     """
 
     name: str
@@ -40,8 +40,8 @@ class ShapeModel:
         ]
         self.groups = [
             *broad,
-            Group("warp", _warp_modes(parts.mean, 38, 22, 2.0), 0.05, 2.0, 1.2),
-            Group("fine warp", _warp_modes(parts.mean, 17, 64, 0.7), 0.1, 1.6, 1.1),
+            Group("warp", _warp_modes(parts.mean, 38, 22, 2.0), 0.05, 2.0, 2.5),
+            Group("fine warp", _warp_modes(parts.mean, 17, 64, 0.7), 0.1, 1.6, 1.6),
             Group("walls", _wall_modes(parts), 0.05, 2.0, 1.4),
         ]
         modes = np.concatenate([group.modes for group in self.groups], dtype=np.float32)

@@ -99,7 +99,7 @@ def _read_rows(path: Path, notes: list[str]) -> list[_Row]:
                 columns, started = {name: names.index(name) for name in _COLUMNS if name in names}, True
             elif (
                 any(cells)
-                and not line.startswith("#")
+                and not line.startswith("# ")
                 and (started or sum(bool(re.match(r"-?\d", c)) for c in cells) >= 4)
             ):
                 started, row = True, _row({name: cells[i] for name, i in columns.items() if i < len(cells)})

@@ -15,7 +15,7 @@ from heartmesh.wholeheart.model import FRAME_CENTRE, LinFloNet, coarser
 from heartmesh.wholeheart.scans import Scan
 
 _ZOOMS = (1.0, 0.6)  # the second search is for the smallest children
-_CANDIDATES, _PASSES, _FEWEST_CELLS = 3, 3, 12
+_CANDIDATES, _PASSES, _FEWEST_CELLS = 3, 2, 12
 _SURE = 0.6
 
 

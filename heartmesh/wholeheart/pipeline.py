@@ -52,7 +52,7 @@ def from_scan(
     answer = answer_for(scan, model, template, progress)
     deformation = answer.deformation
     points = deformation.before_pose(template.points)[0]
-    evidence = check_answer(answer, template.moved(points), scan.modality)
+    agreement = check_answer(answer, template.moved(points), scan.modality)
     points = transform(deformation.pose, points)
     if refine:
         progress("Refining the mesh", 0.45)
@@ -62,7 +62,12 @@ def from_scan(
         grid = Grid.around(points, float(np.ptp(points, axis=0).max()) / 200, 3)
         labels = Volume(rasterise(template.moved(points), grid, anatomy.STRUCTURES.values()), grid.affine)
         template, (deformation, points) = own_template, fit_labels(own_template, labels)
-    facts = {"modality": scan.modality, "refined": refine, "device": str(model.device), "evidence": evidence}
+    facts = {
+        "modality": scan.modality,
+        "refined": refine,
+        "device": str(model.device),
+        "agreement": round(agreement, 3),
+    }
     outside = outside_shares(template.moved(points), scan)
     check_coverage(outside)
     return _deliver(template, deformation, points, scan.grid, facts | _outside_facts(outside), progress)

@@ -19,7 +19,7 @@ NO_HEART = Refusal(
 )
 _MOST_OUTSIDE = 0.5
 _LEAST_BLOOD_HU = 70
-_LEAST_CERTAINTY, _LEAST_AGREEMENT = 0.0, 0.0
+_LEAST_AGREEMENT = 0.74  # real hearts score over 0.8, and mirrored or malformed ones up to 0.71
 _LEAST_LABEL_DICE = 0.7
 
 
@@ -40,24 +40,20 @@ def check_coverage(outside: dict[int, float]) -> None:
         raise Refusal(f"About {share:.0%} of the heart lies outside the scan.", "Give a scan that covers the heart.")
 
 
-def check_answer(answer: Answer, mesh: Complex, modality: str) -> dict[str, float]:
-    """Refuse unless the scan itself, the network's classes and its mesh tell one story. Returns the evidence.
+def check_answer(answer: Answer, mesh: Complex, modality: str) -> float:
+    """Refuse unless the scan itself, the network's classes and its mesh tell one story.
 
-    `mesh` is the networks' own, before any refinement, in the frame's space.
+    `mesh` is the networks' own, in the frame's space. Returns its worst chamber's Dice with the classes.
     """
     seen = ~np.isnan(answer.image)
     inside, image = rasterise(mesh, answer.frame, anatomy.STRUCTURES.values())[seen], answer.image[seen]
-    probabilities = answer.probabilities[:, seen]
-    classes = probabilities.argmax(0)
+    classes = answer.probabilities.argmax(0)[seen]
     left_heart, muscle = np.isin(inside, (LA, LV)), inside == MYOCARDIUM
     if not left_heart.any() or not muscle.any() or not set(CHAMBERS) & set(answer.shares):
         raise NO_HEART
     blood, wall = float(np.median(image[left_heart])), float(np.median(image[muscle]))
     visible = [value for value in CHAMBERS if np.count_nonzero(inside == value) * answer.frame.voxel_ml > 15]
-    evidence = {
-        "certainty": float(probabilities.max(0)[np.isin(inside, (MYOCARDIUM, *CHAMBERS))].mean()),
-        "agreement": min((dice(inside == value, classes == value) for value in visible), default=0.0),
-    }
+    agreement = min((dice(inside == value, classes == value) for value in visible), default=0.0)
     if modality == "ct" and -30 < blood < _LEAST_BLOOD_HU:
         raise Refusal(
             f"The CT has no contrast in the left heart (blood is {blood:.0f} HU), so its chambers cannot be seen.",
@@ -65,12 +61,12 @@ def check_answer(answer: Answer, mesh: Complex, modality: str) -> dict[str, floa
         )
     if blood <= wall:
         raise Refusal("No heart with bright blood was found in the scan.", f"{NO_HEART.remedy} {_USE_LABELS}")
-    if evidence["certainty"] < _LEAST_CERTAINTY or evidence["agreement"] < _LEAST_AGREEMENT:
+    if agreement < _LEAST_AGREEMENT:
         raise Refusal(
             "No normal heart can be made out: the anatomy is unusual, or the scan is mirrored or unclear.",
             f"{NORMAL_ONLY} Check the scan's orientation. {_USE_LABELS}",
         )
-    return evidence
+    return agreement
 
 
 def check_overlap(fitted: Array, given: Array) -> dict[str, float]:

@@ -8,7 +8,7 @@ from src.linear_transform import LinearTransformNet, LinearTransformWithEncoder
 from src.segment_flow import Decoder, FlowDecoder, LinearTransformSegmentFlow
 from src.unet import Unet
 
-linear = LinearTransformWithEncoder(torch.nn.Identity(), LinearTransformNet(128, 1, 32, [64, 128, 256, 512, 512]))
+linear = LinearTransformWithEncoder(torch.nn.Identity(), LinearTransformNet(128, 2, 32, [64, 128, 256, 512, 512]))
 unet = Unet([128] * 3, 2, 32, [32, 64, 128, 256], [128, 64, 32, 32])
 model = LinearTransformSegmentFlow(
     128, linear, unet, Decoder(32, 32, 8), FlowDecoder(32, 32, 0.0075), IntegrateFlowDivRK4(50)

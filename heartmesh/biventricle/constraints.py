@@ -22,7 +22,7 @@ _DOUBT_MM[_VALVES] = 6.0
 KIND_WEIGHTS = np.ones(len(Kind))
 KIND_WEIGHTS[_VALVES] = 5
 _VALVE_MIDDLE_MM = 2.0
-_LEAST_GAP_MM, _GAP_SIGMA_MM = 2.0, 0.5
+_LEAST_GAP_MM, _GAP_SIGMA_MM = 2.0, 0.4
 
 
 class Held(NamedTuple):
@@ -81,7 +81,7 @@ class Gaps:
         self._parts = parts
         tree, self._pairs = cKDTree(parts.mean[np.unique(parts.epicardium)]), []
         for name, side, reach_mm in (("lv_endocardium", -1, 20), ("rv_free_wall", 1, 30)):
-            vertices = parts.vertices(name)[::2]
+            vertices = parts.vertices(name)[::3]
             distance = tree.query(parts.mean[vertices])[0]
             keep = (distance > 1.5) & (distance < reach_mm)
             self._pairs.append((vertices[keep], side, np.minimum(0.4 * distance[keep], _LEAST_GAP_MM)))

@@ -30,11 +30,10 @@ class Parts:
         self.muscle = template.outward([MYOCARDIUM])[1]
         self.lv_valves, self.rv_valves = self.faces(*LV_VALVES), self.faces(*RV_VALVES)
         self.surfaces = {
-            (Kind.LV_ENDO,): self.lv,
+            (Kind.LV_ENDO, Kind.LV_OPENING): self.lv,
             (Kind.LV_EPI, Kind.SEPTUM): self.epicardium,
             (Kind.RV_FREE_WALL,): self.faces("rv_free_wall", *RV_VALVES),
             (Kind.RV_ENDO,): self.rv,
-            (Kind.LV_OPENING,): self.lv_valves,
         }
         self.rims = {kind: self.outline(name) for kind, name in _RIMS.items()}
         self.base = self.mean[self.vertices("mitral_valve")].mean(0)

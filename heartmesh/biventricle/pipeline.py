@@ -1,5 +1,6 @@
 """The contours of a cine study to a sound biventricular mesh for each frame."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,7 +54,9 @@ def reconstruct(
         )
         facts["free_lv_mass_range_percent"] = round(100 * float(np.ptp(free) / free.mean()), 2)
     progress("Checking the meshes", 0.7)
-    frames, reports = zip(*(_deliver(study, fit, n, model, rv_wall_mm) for n in range(len(study.frames))), strict=True)
+    with ThreadPoolExecutor(2) as pool:
+        delivered = pool.map(lambda number: _deliver(study, fit, number, model, rv_wall_mm), range(len(study.frames)))
+        frames, reports = zip(*delivered, strict=True)
     centres, corrections = transform(fit.pose, fit.motion.centres), fit.corrections()
     left_out = left_out_distances(model.solver, fit.shapes[first], fit.motion) if refine else {}
     slices: dict[int, dict[str, Any]] = {}
@@ -127,7 +130,7 @@ def _from_network(study: Study, first: int, model: BiventricleModel) -> _Fit:
     found, parts = find_pose(model.solver, study, study.frames[first]), model.shape.parts
     to_model, shapes, clouds = np.linalg.inv(found.similarity), [], []
     for number, given in enumerate(study.frames):
-        pose = found if number == first else settle(model.solver, study, given, found.similarity)
+        pose = found if number == first else settle(model.solver, study, given, found.similarity, is_near=True)
         contours = fitted_kinds(given).thinned(CELL_MM).moved(to_model)
         coarse, dense = model.complete(contours, to_model @ pose.affine)
         ends, spreads = stack_ends(parts, study, contours, to_model), np.ones(len(model.shape.groups))

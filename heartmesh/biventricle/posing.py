@@ -49,7 +49,7 @@ def find_pose(solver: Solver, study: Study, contours: Contours, *, upright: bool
     settled = usual and (upright or not np.isin(contours.slices, study.stack()).all())
     poses = [settle(solver, study, contours, start) for start in (usual if settled else starts)]
     best = min(poses, key=lambda pose: pose.cost + (3 if np.linalg.det(pose.similarity) < 0 else 0))
-    return settle(solver, study, contours, best.similarity)
+    return settle(solver, study, contours, best.similarity, is_near=True)
 
 
 def _starts(parts: Parts, study: Study, contours: Contours) -> list[Array]:
@@ -73,7 +73,7 @@ def _starts(parts: Parts, study: Study, contours: Contours) -> list[Array]:
     ]
 
 
-def settle(solver: Solver, study: Study, contours: Contours, start: Array) -> Pose:
+def settle(solver: Solver, study: Study, contours: Contours, start: Array, *, is_near: bool = False) -> Pose:
     """A quick, coarse fit from the similarity `start`."""
     model, to_model = solver.model, np.linalg.inv(start)
     contours = fitted_kinds(contours).thinned(_COARSE_CELL_MM).moved(to_model)
@@ -81,8 +81,8 @@ def settle(solver: Solver, study: Study, contours: Contours, start: Array) -> Po
     spreads[0] = 2.5  # the affine modes must also undo the start's error
     shape = Shape(contours, stack_ends(model.parts, study, contours, to_model), np.zeros(model.coarse), spreads)
     motion = no_motion(contours, len(study.slices))
-    for step, noise_mm in enumerate((6, 4, 3, 2, 2)):
-        cost = solver.step([shape], motion, noise_mm, moves=step > 1, learns=False)[0].cost
+    for noise_mm in (4, 2, 2) if is_near else (6, 4, 3, 2):
+        cost = solver.step([shape], motion, noise_mm, moves=noise_mm <= 3, learns=False)[0].cost
     mean, points = model.parts.mean[::8], model.points(shape.coefficients)[::8]
     stretch = np.linalg.lstsq(np.c_[mean, np.ones(len(mean))], points, rcond=None)[0].T
     return Pose(start @ similarity(mean, points), start @ affine_matrix(stretch[:, :3], stretch[:, 3]), cost)

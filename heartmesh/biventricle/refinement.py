@@ -9,15 +9,19 @@ from heartmesh.biventricle.constraints import muscle_volume
 from heartmesh.biventricle.solver import Motion, Shape, Solver
 from heartmesh.core.volume import Array
 
-_FIRST_NOISE_MM = (2.5, 1.5, 1.0, 0.6, 0.4, 0, 0, 0, 0)
+_ROUGH_CELL_MM, _ROUGH_NOISE_MM, _FINE_NOISE_MM = 9, (2.0, 1.1, 0.6), (0.4, 0, 0, 0)
 _KEY_FRAMES = 4
 _SMOOTH_FROM = 8  # fewer frames are separate phases, such as ED and ES, and no film
 _NEIGHBOUR_FRAMES = 7  # with this many frames, one may differ from its neighbours' mean as much as from the first
 
 
 def fit_first(solver: Solver, shape: Shape, motion: Motion) -> None:
-    for step, noise_mm in enumerate(_FIRST_NOISE_MM):
-        solver.step([shape], motion, noise_mm, moves=True, learns=step >= 3)
+    rough = replace(shape, contours=shape.contours.thinned(_ROUGH_CELL_MM), keeps_gaps=False)
+    for noise_mm in _ROUGH_NOISE_MM:
+        solver.step([rough], motion, noise_mm, moves=True, learns=False)
+    shape.coefficients = rough.coefficients
+    for noise_mm in _FINE_NOISE_MM:
+        solver.step([shape], motion, noise_mm, moves=True, learns=True)
 
 
 def fit_cycle(
@@ -56,9 +60,9 @@ def fit_cycle(
     return free
 
 
-def stiffened(solver: Solver, shape: Shape, motion: Motion, factor: float) -> Shape:
+def stiffened(solver: Solver, shape: Shape, motion: Motion, noise_mm: float) -> Shape:
     """The frame fitted again with less trust in its contours, for when its mesh cannot be made sound."""
     shape = replace(shape, spreads=shape.spreads.clip(max=1), ties=[])
     for _ in range(4):
-        solver.step([shape], motion, factor, moves=False, learns=False)
+        solver.step([shape], motion, noise_mm, moves=False, learns=False)
     return shape

@@ -58,6 +58,7 @@ class Shape:
     spreads: Array
     ties: list[tuple[Array, Array]] = field(default_factory=list)
     muscle_mm3: float | None = None
+    keeps_gaps: bool = True
 
 
 @dataclass(frozen=True)
@@ -138,13 +139,13 @@ class Solver:
         others = valve_rows(parts, points, contours[contours.kinds >= Kind.MITRAL_VALVE])
         if shape.ends:
             others.append(end_rows(points, shape.ends))
-        if count > self.model.coarse:
+        if count > self.model.coarse and shape.keeps_gaps:
             others.append(self._gaps.rows(points))
         if shape.muscle_mm3 is not None:
             others.append(muscle_rows(parts, points, shape.muscle_mm3, _MUSCLE_SIGMA))
         residuals = np.concatenate([each.residuals for each in (rows, *others)])
         all_weights = np.concatenate([weights, *(each.sigmas**-2.0 for each in others)])
-        jacobian = np.zeros((len(residuals), count + (motion.parameters.size if moves else 0)))
+        jacobian = np.zeros((len(residuals), count + (motion.parameters.size if moves else 0)), np.float32)
         jacobian[:, :count] = np.vstack([each.gradient @ basis for each in (rows, *others)])
         if moves:  # the rows that are held come first
             slices, places, directions = map(
@@ -156,8 +157,12 @@ class Solver:
             )
             jacobian[np.arange(len(arms))[:, None], count + columns] = -np.c_[np.cross(arms, directions), directions]
 
-        scaled = jacobian * np.sqrt(all_weights)[:, None]
-        hessian, gradient = scaled.T @ scaled, jacobian.T @ (all_weights * residuals)
+        scaled = jacobian * np.sqrt(all_weights, dtype=np.float32)[:, None]
+        hessian, gradient = (
+            (scaled.T @ scaled).astype(float),
+            ((all_weights * residuals).astype(np.float32) @ jacobian).astype(float),
+        )
+        hessian[np.diag_indices_from(hessian)] *= 1 + 1e-6  # outweighs the rounding of single precision
         cost = _OUTLIER_SIGMAS**2 * np.log1p(misfit).sum() + sum(((e.residuals / e.sigmas) ** 2).sum() for e in others)
         cost += 2 * len(misfit) * np.log(noise) + motion.precision @ motion.parameters.ravel() ** 2
         for mean, precision in [(np.zeros(count), shape.spreads[self.model.group_of[:count]] ** -2.0), *shape.ties]:

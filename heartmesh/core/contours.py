@@ -9,7 +9,7 @@ from heartmesh.core.volume import Array
 
 
 class Kind(IntEnum):
-    """What a point lies on. `LV_OPENING` is the pool's edge where no muscle lines it."""
+    """What a point lies on. `LV_OPENING` is the pool's edge where no muscle lines it: a valve, or thin tissue."""
 
     LV_ENDO = 0
     LV_EPI = 1

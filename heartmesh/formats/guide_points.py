@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,8 +81,11 @@ def _lines(path: Path) -> list[str]:
 
 def _cells(line: str) -> list[str]:
     """A comma parts the cells only where no tab or semicolon does. Otherwise it is a decimal comma."""
-    separator = next((each for each in "\t;|," if each in line), None)
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True)) if separator else line.split()
+    separator = "\t" if "\t" in line else next((each for each in ";|," if each in line), None)
+    quoted = separator and '"' in line
+    cells = (
+        next(csv.reader([line], delimiter=separator or "", skipinitialspace=True)) if quoted else line.split(separator)
+    )
     return [cell.strip() for cell in cells]
 
 
@@ -93,9 +97,12 @@ def _read_rows(path: Path, notes: list[str]) -> list[_Row]:
     columns, rows, skipped, started = dict(zip(_COLUMNS, range(7), strict=True)), [], 0, False
     for number, line in enumerate(_lines(path), 1):
         try:
-            cells = _cells(re.sub(r"(?i)(contour|time|slice|frame)[ _](type|frame|id)", r"\1\2", line))
-            names = [cell.lower().replace("frameid", "sliceid") for cell in cells]
-            if set(_COLUMNS[:5]) <= set(names):
+            is_header = "type" in line.lower()
+            cells = _cells(
+                re.sub(r"(?i)(contour|time|slice|frame)[ _](type|frame|id)", r"\1\2", line) if is_header else line
+            )
+            names = [cell.lower().replace("frameid", "sliceid") for cell in cells] if is_header else []
+            if is_header and set(_COLUMNS[:5]) <= set(names):
                 columns, started = {name: names.index(name) for name in _COLUMNS if name in names}, True
             elif (
                 any(cells)
@@ -120,17 +127,22 @@ def _read_rows(path: Path, notes: list[str]) -> list[_Row]:
     return rows
 
 
+@lru_cache(maxsize=64)
+def _kind(text: str) -> Kind | None:
+    name = re.sub(r"^(SAX|LAX)_", "", re.sub(r"[\s-]+", "_", text.upper()))
+    if name not in _KINDS and not _UNUSED.fullmatch(name):
+        raise ValueError(f"'{text}' is no known contour type")
+    return _KINDS.get(name)
+
+
 def _row(cells: dict[str, str]) -> _Row | None:
-    name = re.sub(r"^(SAX|LAX)_", "", re.sub(r"[\s-]+", "_", cells["contourtype"].upper()))
-    if _UNUSED.fullmatch(name):
+    if (kind := _kind(cells["contourtype"])) is None:
         return None
-    if name not in _KINDS:
-        raise ValueError(f"'{cells['contourtype']}' is no known contour type")
     x, y, z = (_number(cells[axis] or "nan") for axis in "xyz")
     weight, time = _number(cells.get("weight") or "1"), _number(cells.get("timeframe") or "0")
     if not 0 <= weight < 1e6 or not math.isfinite(time) or any(1e5 < abs(value) < math.inf for value in (x, y, z)):
         raise ValueError("a number is out of range")
-    return _Row(x, y, z, _KINDS[name], int(_number(cells["sliceid"])), weight, time)
+    return _Row(x, y, z, kind, int(_number(cells["sliceid"])), weight, time)
 
 
 def _split_by_time(rows: list[_Row], number: int) -> dict[float, list[_Row]]:

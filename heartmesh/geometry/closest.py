@@ -23,7 +23,9 @@ class Feet:
 
 def on_surface(points: Array, faces: Array, queries: Array) -> Feet:
     """Each query's foot on the triangle with the nearest centre: on an even mesh, the closest point or beside it."""
-    centres = points.take(faces.T, axis=0).sum(0) / 3
+    centres = (
+        points.take(faces[:, 0], axis=0) + points.take(faces[:, 1], axis=0) + points.take(faces[:, 2], axis=0)
+    ) / 3
     vertices = faces[cKDTree(centres, 32, balanced_tree=False, compact_nodes=False).query(queries)[1]]
     crosses = cross(
         points.take(vertices.T[[1, 2, 0]], axis=0) - queries, points.take(vertices.T[[2, 0, 1]], axis=0) - queries

@@ -106,3 +106,11 @@ def test_the_wrong_scheme_names_the_values_found(tmp_path):
 def test_interpolated_labels_are_refused(tmp_path):
     with pytest.raises(Refusal, match="not whole numbers"):
         read_labels(saved(tmp_path / "a.mha", np.arange(8) * 0.9, np.float32), "heartmesh")
+
+
+def test_a_scan_is_not_taken_for_a_label_map(tmp_path):
+    write_volume(
+        tmp_path / "a.mha", Volume(np.random.default_rng(0).integers(0, 256, (40, 40, 40), np.uint8), np.eye(4))
+    )
+    with pytest.raises(Refusal, match="not a label map"):
+        read_labels(tmp_path / "a.mha", "heartmesh")

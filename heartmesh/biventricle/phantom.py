@@ -24,7 +24,7 @@ class Phantom:
 
 def phantom(model: ShapeModel, frames: int = 1, level: str = "medium", seed: int = 0) -> Phantom:
     rng, protocol = np.random.default_rng(seed), Protocol()
-    coefficients = random_coefficients(model, rng)
+    coefficients = 0.4 * random_coefficients(model, rng)  # an ordinary heart
     hearts = [beating(model, coefficients, np.sin(np.pi * number / frames) ** 2) for number in range(frames)]
     slices = plan(model.parts, hearts[0], protocol, rng)
     corrections, views = misalign(slices, level, rng), {}

@@ -17,6 +17,7 @@ from heartmesh.formats.views import View
 from heartmesh.geometry.masks import bounding_box, largest_part
 from heartmesh.geometry.surfaces import unit
 
+_SPECK_PIXELS = 6
 # For each outline: the regions inside it, and the kind of its points by the region that lies across.
 _OUTLINES = (
     ((LV,), {MYOCARDIUM: Kind.LV_ENDO, 0: Kind.LV_OPENING}),
@@ -96,7 +97,10 @@ def _trace(view: View, frame: int, table: Table, first_slice: int) -> Array:
     regions = np.select(
         [given == value for value in table], [r * (r in (LV, MYOCARDIUM, RV, RV_WALL)) for r in table.values()]
     )
-    regions *= largest_part(regions.any(0))  # a speck far from the heart may be all that its slice has
+    # A speck far from the heart may be all that its slice has, so specks are found through the whole stack.
+    islands = ndimage.label(regions.any(0))[0]
+    areas = np.bincount(islands[islands > 0], minlength=1)
+    regions *= (areas > max(_SPECK_PIXELS, 0.02 * areas.max()))[islands]
     for picture in regions:  # papillary muscles count as pool, and stray specks as nothing
         for pool in (RV, LV):
             picture[ndimage.binary_fill_holes(picture == pool)] = pool

@@ -33,6 +33,7 @@ _NAMES = STRUCTURES | {
     "heart_atrium_right": RA,
     "heart_ventricle_right": RV,
 }
+_MOST_VALUES = 200
 _NO_CHAMBERS = (
     "TotalSegmentator 2 gives them with `--task heartchambers_highres`; its `total` tasks have one heart class."
 )
@@ -48,6 +49,10 @@ def read_labels(path: Path, scheme: str) -> Volume:
         return _read_masks(path)
     volume = read_volume(path)
     values = whole_numbers(volume.array, path)
+    if (count := len(np.unique(values[::3, ::3, ::3]))) > _MOST_VALUES:
+        raise Refusal(
+            f"{path} has at least {count} values, so it is not a label map.", "For a scan, leave out --labels."
+        )
     if scheme.lower() == "totalsegmentator":
         table = _totalsegmentator_table(path, values)
     labels = np.zeros(values.shape, np.uint8)

@@ -63,7 +63,7 @@ def check_answer(answer: Answer, mesh: Complex, modality: str) -> float:
         raise Refusal("No heart with bright blood was found in the scan.", f"{NO_HEART.remedy} {_USE_LABELS}")
     if agreement < _LEAST_AGREEMENT:
         raise Refusal(
-            "No normal heart can be made out: the anatomy is unusual, or the scan is mirrored or unclear.",
+            "No normal heart can be made out: the anatomy is unusual, or the scan is mirrored, cut short or unclear.",
             f"{NORMAL_ONLY} Check the scan's orientation. {_USE_LABELS}",
         )
     return agreement

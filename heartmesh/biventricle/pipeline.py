@@ -67,10 +67,9 @@ def reconstruct(
         frame_report["slices"] = [row | {"set_aside": key in set_aside} for key, row in rows.items()]
         slices |= {key: row for key, row in rows.items() if number == first or key not in slices}
     for key, row in slices.items():
-        distances = [round(scale_of(fit.pose) * each, 3) for each in left_out[key]] if key in left_out else [None] * 2
-        row |= dict(zip(("left_out_mm", "left_out_aligned_mm"), distances, strict=True)) | {
-            "set_aside": key in set_aside
-        }
+        for column, name in enumerate(("left_out_mm", "left_out_aligned_mm")):
+            row[name] = round(scale_of(fit.pose) * left_out[key][column], 3) if key in left_out else None
+        row["set_aside"] = key in set_aside
     report = {
         "handedness": "right" if np.linalg.det(fit.pose) > 0 else "left",
         "refined": refine,
@@ -97,8 +96,7 @@ def _fit_first_frame(study: Study, first: int, model: BiventricleModel, refine: 
     """Fit, set aside the slices that cannot be reconciled, and fit again without them."""
     set_aside: list[int] = []
     while True:
-        kept = replace(study, frames=[each[~np.isin(each.slices, set_aside)] for each in study.frames])
-        fit = _from_network(kept, first, model)
+        fit = _from_network(study, first, model)
         if not refine:
             return fit, set_aside
         shape = fit.shapes[first]
@@ -107,10 +105,8 @@ def _fit_first_frame(study: Study, first: int, model: BiventricleModel, refine: 
             model.shape.parts, model.shape.points(shape.coefficients), shape.contours.moved(fit.motion.matrices())
         )
         residuals = mean_by(contours.slices, distances)
-        typical, shifts = (
-            float(np.median(list(residuals.values()))),
-            np.linalg.norm(fit.motion.parameters[:, 3:], axis=1),
-        )
+        typical = float(np.median(list(residuals.values())))
+        shifts = np.linalg.norm(fit.motion.parameters[:, 3:], axis=1)
         limit = max(_STRAY_MM, _STRAY_FACTOR * typical)
         stray = [key for key, residual in residuals.items() if residual > limit or shifts[key] > _FARTHEST_SHIFT_MM]
         if typical > _WORST_FIT_MM or len(residuals) - len(stray) < max(FEWEST_SLICES, 2 * len(set_aside + stray)):
@@ -122,7 +118,8 @@ def _fit_first_frame(study: Study, first: int, model: BiventricleModel, refine: 
         if not stray:
             return fit, set_aside
         set_aside += stray
-        check_study(replace(study, frames=[each[~np.isin(each.slices, set_aside)] for each in study.frames]))
+        study = replace(study, frames=[each[~np.isin(each.slices, stray)] for each in study.frames])
+        check_study(study)
 
 
 def _from_network(study: Study, first: int, model: BiventricleModel) -> _Fit:

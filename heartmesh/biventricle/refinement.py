@@ -31,12 +31,11 @@ def fit_cycle(
     model, count, reference = solver.model, len(shapes), shapes[first]
     beat = np.array([group.beat for group in model.groups])
     tie = reference.coefficients, beat[model.group_of] ** -2.0
-    order = [(first + offset) % count for offset in range(1, count)]
-    for done, number in enumerate(order):
+    for done, number in enumerate((*range(first + 1, count), *reversed(range(first)))):
         shape = shapes[number]
         shape.spreads, shape.ties = np.full(len(beat), np.inf), [tie]
-        if count >= 2 * _SMOOTH_FROM:  # the frame before is a better start than the network's cloud
-            shape.coefficients = shapes[number - 1].coefficients
+        if count >= 2 * _SMOOTH_FROM:  # the frame just fitted is a better start than the network's cloud
+            shape.coefficients = shapes[number - 1 if number > first else number + 1].coefficients
         for noise_mm in (2.0, 0) if count >= 2 * _SMOOTH_FROM else (3, 2, 1.5, 1, 0):
             solver.step([shape], motion, noise_mm, moves=False, learns=False)
         advance(0.4 * done / count)
@@ -51,8 +50,8 @@ def fit_cycle(
     for sweep in range(2):
         for number, shape in enumerate(shapes):
             shape.ties = [] if number == first else [tie]
-            if count >= _SMOOTH_FROM:
-                between = (shapes[number - 1].coefficients + shapes[(number + 1) % count].coefficients) / 2
+            if count >= _SMOOTH_FROM and 0 < number < count - 1:  # a film need not be a whole beat, so its ends are free
+                between = (shapes[number - 1].coefficients + shapes[number + 1].coefficients) / 2
                 shape.ties.append((between, tie[1] * (count / _NEIGHBOUR_FRAMES) ** 2))
             shape.muscle_mm3 = float(np.median(free))  # muscle keeps its volume through the beat
             solver.step([shape], motion, 0, moves=False, learns=False)

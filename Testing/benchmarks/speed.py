@@ -76,6 +76,16 @@ def time_linflonet(python, scan, scratch):
     )
 
 
+def time_slicer(ct, guide_points):
+    sys.path.append(str(Path(__file__).parents[1]))
+    from support import host
+
+    host.start()
+    volume, whole, biventricle = host.load(ct), *map(host.load_module, ("LinFloHeart", "BiVContourRecon"))
+    warm("Slicer logic, 512x512x300 CT", lambda: whole.LinFloHeartLogic().process(volume))
+    warm("Slicer logic, one frame of guide points", lambda: biventricle.BiVContourReconLogic().process(guide_points))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -112,6 +122,7 @@ def main():
         )
         cold("command line, 25 frames", *command, "biventricle", data / "cine/cycle", *out)
         cold("command line, --help", *command, "--help")
+        time_slicer(ct, data / "sliced/heart_01_strong/points")
         warm("Python, MR", lambda: heartmesh.mesh_whole_heart(mr))
         for title, source in {
             "one frame of guide points": data / "sliced/heart_01_strong/points",

@@ -98,3 +98,11 @@ def test_a_real_scan_without_the_heart_is_refused(tmp_path, part):
     sitk.WriteImage(sitk.ReadImage(CT)[part], tmp_path / "part.mha")
     with pytest.raises(Refusal, match="No heart"):
         mesh_whole_heart(tmp_path / "part.mha")
+
+
+@pytest.mark.parametrize("axis", range(3))
+@pytest.mark.parametrize("scan", [CT, MR], ids=["ct", "mr"])
+def test_a_mirrored_scan_is_refused(tmp_path, scan, axis):
+    sitk.WriteImage(copies.mirrored(sitk.ReadImage(scan), axis), tmp_path / "mirrored.mha")
+    with pytest.raises(Refusal, match="heart is mirrored"):
+        mesh_whole_heart(tmp_path / "mirrored.mha")

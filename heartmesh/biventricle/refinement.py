@@ -50,7 +50,9 @@ def fit_cycle(
     for sweep in range(2):
         for number, shape in enumerate(shapes):
             shape.ties = [] if number == first else [tie]
-            if count >= _SMOOTH_FROM and 0 < number < count - 1:  # a film need not be a whole beat, so its ends are free
+            if (
+                count >= _SMOOTH_FROM and 0 < number < count - 1
+            ):  # a film need not be a whole beat, so its ends are free
                 between = (shapes[number - 1].coefficients + shapes[number + 1].coefficients) / 2
                 shape.ties.append((between, tie[1] * (count / _NEIGHBOUR_FRAMES) ** 2))
             shape.muscle_mm3 = float(np.median(free))  # muscle keeps its volume through the beat

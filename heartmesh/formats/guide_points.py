@@ -164,7 +164,7 @@ def _read_planes(path: Path) -> dict[int, tuple[Array, Array]]:
                     [_number(cell) for cell in re.findall(cell_pattern, part)[:count]]
                     for part, count in zip(match.groups(), (1, 3, 6), strict=True)
                 )
-                normal = np.cross(*np.reshape(axes, (2, 3)))
+                normal = np.cross(*np.reshape(axes, (2, 3)).clip(-2, 2))
                 if not abs(np.linalg.norm(normal) - 1) < 0.05 or not np.isfinite(np.reshape(origin, 3)).all():
                     raise ValueError("its position or direction cosines are wrong")
                 planes[int(key)] = np.array(origin), normal / np.linalg.norm(normal)

@@ -12,6 +12,7 @@ from heartmesh.geometry.fields import tensor
 from heartmesh.geometry.flow import Deformation, Flow
 from heartmesh.geometry.surfaces import similarity
 from heartmesh.wholeheart.intensity import normalise
+from heartmesh.wholeheart.locating import Sighting
 from heartmesh.wholeheart.model import LinFloNet, pose_anchors
 from heartmesh.wholeheart.scans import Scan
 from heartmesh.wholeheart.targets import Shares
@@ -23,6 +24,7 @@ _PASSES = 2
 class Answer:
     """What the networks say. `image`, which is NaN outside the scan, and `probabilities` lie on `frame`."""
 
+    sighting: Sighting
     deformation: Deformation
     frame: Grid
     image: Array
@@ -35,13 +37,13 @@ class Answer:
 
 
 @torch.no_grad()
-def run_networks(scan: Scan, model: LinFloNet, template: Complex, pose: Array) -> Answer:
+def run_networks(scan: Scan, model: LinFloNet, template: Complex, sighting: Sighting) -> Answer:
     """The first pass only corrects the pose, so that the answer hardly depends on where the search began."""
-    anchors = pose_anchors(template)
+    anchors, pose = pose_anchors(template), sighting.pose
     for _ in range(_PASSES):
         image = scan.on(model.frame.moved(pose))
         prediction = model(tensor(normalise(image, scan.modality), model.device))
         flow = Flow(prediction.velocity.cpu().numpy(), model.flow_grid, model.recipe.flow.steps)
         deformation = Deformation(pose, prediction.linear.cpu().numpy().astype(np.float64), (flow,))
         pose = similarity(anchors, deformation(anchors))
-    return Answer(deformation, model.frame, image, prediction.logits.contiguous().softmax(0).cpu().numpy())
+    return Answer(sighting, deformation, model.frame, image, prediction.logits.contiguous().softmax(0).cpu().numpy())

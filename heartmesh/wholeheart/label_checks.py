@@ -12,7 +12,10 @@ from heartmesh.wholeheart.fit import centres, label_centres, pose_from_labels
 
 NORMAL_ONLY = "The template has four chambers with normal connections."
 _CHECK_SCHEME = f"{NORMAL_ONLY} If this heart has them too, check the label scheme."
-_CHECK_HEADER = f"{NORMAL_ONLY} If this heart is normal, its header is wrong: correct the orientation."
+MIRRORED = (
+    "The heart is mirrored or lies the wrong way round, as in dextrocardia.",
+    f"{NORMAL_ONLY} If this heart is normal, correct the header's orientation, or the label scheme.",
+)
 _SMALLEST_CONTACT_MM2, _LARGEST_TURN_DEGREES, _SCALES = 50, 80, (0.25, 2.0)
 
 
@@ -38,7 +41,7 @@ def check_labels(labels: Volume, template: Complex) -> None:
             "Check the label scheme, and that the voxel size is in millimetres.",
         )
     if turn_degrees(pose) > _LARGEST_TURN_DEGREES or _is_mirrored(labels, pose, template, present):
-        raise Refusal("The heart is mirrored or lies the wrong way round, as in dextrocardia.", _CHECK_HEADER)
+        raise Refusal(*MIRRORED)
 
 
 def contact_areas_mm2(labels: Volume) -> Array:

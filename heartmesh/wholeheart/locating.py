@@ -16,7 +16,7 @@ from heartmesh.wholeheart.scans import Scan
 
 _ZOOMS = (1.0, 0.6)  # the second search is for the smallest children
 _CANDIDATES, _PASSES, _FEWEST_CELLS = 3, 2, 12
-_SURE = 0.6
+_SURE, _BEYOND_DOUBT = 0.6, 0.8
 
 
 @dataclass(frozen=True)
@@ -26,21 +26,36 @@ class Sighting:
     pose: Array
     score: float
 
+    @property
+    def is_sure(self) -> bool:
+        return self.score > _SURE
+
 
 def locate(scan: Scan, model: LinFloNet) -> Sighting | None:
     """Search windows that cover the scan, then look again at the best with the heart centred, upright and to scale."""
     best, coarse = None, replace(scan, image=scan.image.shrink(3.3))
     for zoom in _ZOOMS:
         for candidate in islice(_search(coarse, model, zoom), _CANDIDATES):
-            sighting = settle(coarse, model, candidate.pose)
+            sighting = _settle(coarse, model, candidate.pose)
             if sighting and (best is None or sighting.score > best.score):
                 best = sighting
-            if best and best.score > _SURE:
+            if best and best.is_sure:
                 return best
     return best
 
 
-def settle(scan: Scan, model: LinFloNet, pose: Array) -> Sighting | None:
+def is_mirrored(scan: Scan, model: LinFloNet, sighting: Sighting | None) -> bool:
+    """Whether a mirror image of the scan shows a clearly better heart than `sighting`, which is the scan's own."""
+    score = sighting.score if sighting else 0
+    for axis in range(3) if score < _BEYOND_DOUBT else ():
+        mirror = np.diag(1 - 2 * np.eye(4)[axis])
+        image, field = (Volume(each.array, mirror @ each.affine) for each in (scan.image, scan.field))
+        if (other := locate(replace(scan, image=image, field=field), model)) and other.score > max(_SURE, score + 0.1):
+            return True
+    return False
+
+
+def _settle(scan: Scan, model: LinFloNet, pose: Array) -> Sighting | None:
     sizes, sighting = model.recipe.locator, None
     for _ in range(_PASSES):
         window = Grid.cube(sizes.size, sizes.spacing_mm, FRAME_CENTRE).moved(pose)
@@ -62,7 +77,7 @@ def _search(scan: Scan, model: LinFloNet, zoom: float) -> Iterator[Sighting]:
     windows = (whole.crop(tuple(slice(i, i + size) for i in corner)) for corner in product(*starts))
     unsure = []
     for sighting in filter(None, (_look(window.array, window.grid, scan.modality, model) for window in windows)):
-        if sighting.score > _SURE:
+        if sighting.is_sure:
             yield sighting
         else:
             unsure.append(sighting)

@@ -17,8 +17,8 @@ from heartmesh.geometry.raster import rasterise
 from heartmesh.geometry.repair import repair
 from heartmesh.wholeheart.fit import REFINEMENT, fit, fit_labels
 from heartmesh.wholeheart.inference import Answer, run_networks
-from heartmesh.wholeheart.label_checks import check_labels
-from heartmesh.wholeheart.locating import locate
+from heartmesh.wholeheart.label_checks import MIRRORED, check_labels
+from heartmesh.wholeheart.locating import is_mirrored, locate
 from heartmesh.wholeheart.measurements import measure
 from heartmesh.wholeheart.model import LinFloNet
 from heartmesh.wholeheart.plausibility import NO_HEART, check_answer, check_coverage, check_overlap, outside_shares
@@ -75,10 +75,12 @@ def from_scan(
 
 def answer_for(scan: Scan, model: LinFloNet, template: Complex, progress: Progress = silent) -> Answer:
     sighting = locate(scan, model)
+    if is_mirrored(scan, model, sighting):
+        raise Refusal(*MIRRORED)
     if sighting is None or sighting.score < _LEAST_SIGHTING:
-        raise NO_HEART
+        raise Refusal(*NO_HEART)
     progress("Running the linear and flow stages", 0.3)
-    return run_networks(scan, model, template, sighting.pose)
+    return run_networks(scan, model, template, sighting)
 
 
 def refined(answer: Answer, shares: Shares, template: Complex, scan: Scan) -> tuple[Deformation, Array]:

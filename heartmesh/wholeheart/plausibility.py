@@ -13,13 +13,13 @@ from heartmesh.wholeheart.label_checks import NORMAL_ONLY
 from heartmesh.wholeheart.scans import Scan
 
 _USE_LABELS = "If you can segment it, give the label map with --labels."
-NO_HEART = Refusal(
+NO_HEART = (
     "No heart was found in the scan.",
     "Give a contrast CT or a bright-blood 3D MR scan that covers the heart, with its true orientation and voxel size.",
 )
 _MOST_OUTSIDE = 0.5
 _LEAST_BLOOD_HU = 70
-_LEAST_AGREEMENT = 0.74  # real hearts score over 0.8, and mirrored or malformed ones up to 0.71
+_LEAST_AGREEMENT = 0.74  # real hearts score about 0.8 or more, and a single ventricle 0.6
 _LEAST_LABEL_DICE = 0.7
 
 
@@ -50,21 +50,23 @@ def check_answer(answer: Answer, mesh: Complex, modality: str) -> float:
     classes = answer.probabilities.argmax(0)[seen]
     left_heart, muscle = np.isin(inside, (LA, LV)), inside == MYOCARDIUM
     if not left_heart.any() or not muscle.any() or not set(CHAMBERS) & set(answer.shares):
-        raise NO_HEART
+        raise Refusal(*NO_HEART)
     blood, wall = float(np.median(image[left_heart])), float(np.median(image[muscle]))
     visible = [value for value in CHAMBERS if np.count_nonzero(inside == value) * answer.frame.voxel_ml > 15]
     agreement = min((dice(inside == value, classes == value) for value in visible), default=0.0)
-    if modality == "ct" and -30 < blood < _LEAST_BLOOD_HU:
+    # Contrast is the cause only where there surely is a heart: a scan that misses it has no bright blood either.
+    no_contrast, is_sure = modality == "ct" and blood < _LEAST_BLOOD_HU, answer.sighting.is_sure
+    if no_contrast and is_sure:
         raise Refusal(
             f"The CT has no contrast in the left heart (blood is {blood:.0f} HU), so its chambers cannot be seen.",
             f"Give a contrast-enhanced scan. {_USE_LABELS}",
         )
-    if blood <= wall:
-        raise Refusal("No heart with bright blood was found in the scan.", f"{NO_HEART.remedy} {_USE_LABELS}")
-    if agreement < _LEAST_AGREEMENT:
+    if blood <= wall and is_sure:
+        raise Refusal("The heart's blood is no brighter than its muscle.", f"{NO_HEART[1]} {_USE_LABELS}")
+    if no_contrast or blood <= wall or agreement < _LEAST_AGREEMENT:
         raise Refusal(
-            "No normal heart can be made out: the anatomy is unusual, or the scan is mirrored, cut short or unclear.",
-            f"{NORMAL_ONLY} Check the scan's orientation. {_USE_LABELS}",
+            "No heart with normal anatomy was found: it is malformed, or the scan misses it, is mirrored or unclear.",
+            f"{NORMAL_ONLY} Check the scan's coverage and orientation. {_USE_LABELS}",
         )
     return agreement
 

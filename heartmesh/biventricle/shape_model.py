@@ -56,10 +56,6 @@ class ShapeModel:
     def points(self, coefficients: Array) -> Array:
         return self.parts.mean + (self.basis_for(len(coefficients)) @ coefficients.astype(np.float32)).reshape(-1, 3)
 
-    def widen(self, coefficients: Array) -> Array:
-        """Coarse coefficients as full ones."""
-        return np.pad(coefficients, (0, self.basis.shape[1] - len(coefficients)))
-
 
 def _in_three_directions(fields: Array) -> Array:
     return (fields[:, None, :, None] * np.eye(3)[:, None]).reshape(-1, fields.shape[1], 3)

@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from heartmesh.core.errors import Refusal
+from heartmesh.formats.headers import read_header
 
 _FEWEST_SLICES = 10  # a shorter series is a scout or a screenshot
 _POSITION, _ORIENTATION, _SERIES = "0020|0032", "0020|0037", "0020|000e"
@@ -14,13 +15,13 @@ _POSITION, _ORIENTATION, _SERIES = "0020|0032", "0020|0037", "0020|000e"
 def series_files(path: Path) -> list[Path]:
     """The slices, in order, of a folder's only volume, or of the series that a file belongs to."""
     if path.is_file():
-        header = _header(path)
+        header = read_header(path)
         if not header.HasMetaDataKey(_SERIES) or header.GetSize()[2] > 1:
             return [path]
         return _checked(_files(path.parent, header.GetMetaData(_SERIES).strip(" \0")))
     folders = sorted({path, *(each for each in path.rglob("*") if each.is_dir())})
     series = [_files(f, uid) for f in folders for uid in sitk.ImageSeriesReader.GetGDCMSeriesIDs(str(f))]
-    volumes = [files for files in series if len(files) * _header(files[0]).GetSize()[2] >= _FEWEST_SLICES] or series
+    volumes = [files for files in series if len(files) * read_header(files[0]).GetSize()[2] >= _FEWEST_SLICES] or series
     if not volumes:
         raise Refusal(f"{path} holds no DICOM images.", "Give a DICOM folder, or the image file itself.")
     if len(volumes) > 1:
@@ -33,18 +34,11 @@ def _files(folder: Path, uid: str) -> list[Path]:
     return [Path(name) for name in sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder), uid)]
 
 
-def _header(path: Path) -> sitk.ImageFileReader:
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    return reader
-
-
 def _checked(files: list[Path]) -> list[Path]:
     """ITK would stack uneven or tilted slices as if they were regular, which distorts the heart."""
     if len(files) < 2:
         return files
-    headers = [_header(file) for file in files]
+    headers = [read_header(file) for file in files]
     if not all(header.HasMetaDataKey(key) for header in headers for key in (_POSITION, _ORIENTATION)):
         raise Refusal("The DICOM slices do not say where they lie.", "Export the series with its patient positions.")
     if np.ptp([header.GetDirection() for header in headers], axis=0).max() > 0.01:

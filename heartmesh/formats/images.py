@@ -13,12 +13,8 @@ import SimpleITK as sitk
 from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array, Grid, Volume, affine_matrix
 from heartmesh.formats.dicom import series_files
+from heartmesh.formats.headers import SUFFIXES, read_header
 
-SUFFIXES = {
-    **dict.fromkeys((".nii.gz", ".nii"), "NiftiImageIO"),
-    **dict.fromkeys((".seg.nrrd", ".nrrd", ".nhdr"), "NrrdImageIO"),
-    **dict.fromkeys((".mha", ".mhd"), "MetaImageIO"),
-}
 MAX_VOXELS = 2**30
 _ANOTHER = "Give a whole NIfTI, NRRD or MHA file, or a DICOM folder."
 
@@ -61,14 +57,6 @@ def read_image(path: Path, check_size: Callable[[Path, tuple[int, ...]], None]) 
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         reason = str(error).strip().splitlines()[-1].rpartition("): ")[2].removeprefix("sitk::ERROR: ")
         raise Refusal(f"{path} is damaged, cut off or not an image ({reason}).", _ANOTHER) from error
-
-
-def read_header(path: Path) -> sitk.ImageFileReader:
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(next((io for end, io in SUFFIXES.items() if path.name.lower().endswith(end)), ""))
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    return reader
 
 
 def to_volume(image: sitk.Image) -> Volume:

@@ -10,7 +10,8 @@ import numpy as np
 from heartmesh.core.anatomy import AORTA, CHAMBERS, LA, LV, MYOCARDIUM, PULMONARY_ARTERY, RA, RV, STRUCTURES
 from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array, Volume
-from heartmesh.formats.images import image_stem, read_header, read_volume
+from heartmesh.formats.headers import read_header
+from heartmesh.formats.images import image_stem, read_volume
 
 Table = dict[int, int]
 """From a file's label values to structures."""

@@ -47,3 +47,9 @@ def spline_upsample(controls: Tensor, shape: tuple[int, ...]) -> Tensor:
     a, b, c = (tensor(_spline_matrix(n, m), controls.device) for n, m in zip(controls.shape[1:], shape, strict=True))
     field = b @ (controls @ c.T)
     return (a @ field.flatten(2)).reshape(len(controls), *shape)
+
+
+def smooth_noise(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> Array:
+    """Noise of about unit spread, with blobs of about `size` voxels."""
+    knots = (np.array(shape) / max(size, 1)).astype(int) + 2
+    return 3 * spline_upsample(tensor(rng.standard_normal((1, *knots), np.float32)), shape)[0].numpy()

@@ -7,7 +7,7 @@ from heartmesh.core import anatomy
 from heartmesh.core.anatomy import AORTA, LA, LV, MYOCARDIUM, PULMONARY_ARTERY, RA, RV
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid, Volume
-from heartmesh.geometry.fields import spline_upsample, tensor
+from heartmesh.geometry.fields import smooth_noise, spline_upsample, tensor
 from heartmesh.geometry.masks import distance_to, near
 from heartmesh.geometry.raster import rasterise
 from heartmesh.geometry.surfaces import area_vectors, unit
@@ -33,12 +33,6 @@ def dress(heart: Complex, chest: Volume, rng: np.random.Generator) -> Volume:
     return Volume(array, chest.affine)
 
 
-def _noise(grid: Grid, size_mm: float, rng: np.random.Generator) -> Array:
-    """Smooth noise of about unit spread, with blobs of about `size_mm`."""
-    knots = (np.array(grid.shape) * grid.spacing_mm / size_mm).astype(int) + 2
-    return 3 * spline_upsample(tensor(rng.standard_normal((1, *knots), np.float32)), grid.shape)[0].numpy()
-
-
 def _body(chest: Volume, rng: np.random.Generator) -> Array:
     """The maps have no skin, so the body is the organs' closed hull, widened."""
     grid, voxel = chest.grid, float(chest.grid.spacing_mm[0])
@@ -46,7 +40,7 @@ def _body(chest: Volume, rng: np.random.Generator) -> Array:
     hull = ~near(~near(coarse, 3 * voxel, 65), 3 * voxel, 65)
     depth = distance_to(hull, 3 * voxel, 80)[16:-16, 16:-16, 16:-16]
     depth = spline_upsample(tensor(depth)[None], grid.shape)[0].numpy()
-    wide, fine = _noise(grid, 30, rng), _noise(grid, 7, rng)
+    wide, fine = smooth_noise(grid.shape, 30 / voxel, rng), smooth_noise(grid.shape, 7 / voxel, rng)
     muscle_mm = rng.uniform(8, 20)
     array = np.where(depth + 2 * wide < muscle_mm + rng.uniform(4, 28), np.uint8(t.FAT), np.uint8(0))
     array[(depth > 1) & (depth + 4 * wide < muscle_mm) & (fine < 1.2)] = t.MUSCLE
@@ -55,7 +49,7 @@ def _body(chest: Volume, rng: np.random.Generator) -> Array:
     table[list(_CHEST_TISSUES)] = list(_CHEST_TISSUES.values())
     np.copyto(array, table[chest.array], where=chest.array > 0)
     array[ndimage.minimum_filter(array == t.BONE, 3)] = t.MARROW
-    array[(array == t.LUNG) & (_noise(grid, 3.5, rng) > 2.3)] = t.LUNG_VESSEL
+    array[(array == t.LUNG) & (smooth_noise(grid.shape, 3.5 / voxel, rng) > 2.3)] = t.LUNG_VESSEL
     return array
 
 
@@ -106,7 +100,7 @@ def _heart(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -
         if (array[ours] == vessel).mean() > 0.3:
             labels[ours & (from_ventricles > 18) & (array != vessel)] = 0
     chambers = (labels > 0) & (labels < AORTA)
-    from_chambers, noise = distance_to(chambers, voxel, 14), _noise(grid, 18, rng)
+    from_chambers, noise = distance_to(chambers, voxel, 14), smooth_noise(grid.shape, 18 / voxel, rng)
     veins = np.isin(array, (t.PULMONARY_VEIN, t.SUPERIOR_CAVA, t.INFERIOR_CAVA))
     vessels = np.isin(array, anatomy.VESSELS) & (from_chambers > 2)
     array[(from_chambers < u(1, 6) + 2 * noise) & ~veins & ~vessels & ~np.isin(array, (t.BONE, t.MARROW))] = t.HEART_FAT
@@ -124,7 +118,7 @@ def _trabeculae(array: Array, grid: Grid, heart: Complex, rng: np.random.Generat
     lining = heart.points[np.unique(heart.faces[heart.named("lv_endocardium")])]
     apex = lining[np.linalg.norm(lining - valve, axis=1).argmax()]
     axis = (apex - valve) / ((apex - valve) ** 2).sum()
-    along, noise = (points - valve) @ axis, _noise(grid, 3.5, rng)
+    along, noise = (points - valve) @ axis, smooth_noise(grid.shape, 3.5 / voxel, rng)
     from_wall = distance_to(np.isin(array, (MYOCARDIUM, t.WALL)), voxel, 12)
     rough = from_wall < along * u(2, 8) * (0.4 + 0.6 * noise)
     array[(array == RV) & (from_wall < along * u(4, 14) * (0.4 + 0.6 * noise))] = t.RV_TRABECULAE

@@ -8,7 +8,7 @@ from torch.nn.functional import avg_pool3d
 
 from heartmesh.core.anatomy import RA
 from heartmesh.core.volume import Array, Grid, Volume
-from heartmesh.geometry.fields import apply, sample, spline_upsample, tensor
+from heartmesh.geometry.fields import apply, sample, smooth_noise, tensor
 from heartmesh.wholeheart import tissues
 from heartmesh.wholeheart.model import coarser
 
@@ -37,7 +37,7 @@ def draw_image(
     image = sample(field, coarser(volume.grid, stride), points)[..., 0].numpy()
     if source == "tissues":
         sharpness = np.float32(rng.choice([0.5, 3.0]))  # streams of blood that have not mixed have sharp edges
-        pattern = np.tanh(sharpness * _blobs(image.shape, rng.uniform(4, 18) / spacing_mm, rng))
+        pattern = np.tanh(sharpness * smooth_noise(image.shape, rng.uniform(4, 18) / spacing_mm, rng))
         image += texture.take(values) * pattern * (1 + 0.5 / sharpness)
         if modality == "ct" and rng.random() < 0.35:
             image += _streaks(np.isin(values, (RA, tissues.SUPERIOR_CAVA)), spacing_mm, rng)
@@ -46,15 +46,10 @@ def draw_image(
     return image
 
 
-def _blobs(shape: tuple[int, ...], size: float, rng: np.random.Generator) -> Array:
-    knots = (np.array(shape) / max(size, 1)).astype(int) + 2
-    return 3 * spline_upsample(tensor(rng.standard_normal((1, *knots), np.float32)), shape)[0].numpy()
-
-
 def _streaks(dense: Array, spacing_mm: float, rng: np.random.Generator) -> Array:
     """Bright and dark rays from the middle of `dense`, in each slice across the last axis."""
     streaks, indices = np.zeros(dense.shape, np.float32), np.indices(dense.shape[:2])
-    rays = rng.uniform(30, 300) * _blobs((48, 1, dense.shape[2]), 2, rng)[:, 0]
+    rays = rng.uniform(30, 300) * smooth_noise((48, 1, dense.shape[2]), 2, rng)[:, 0]
     for level in np.flatnonzero(dense.any((0, 1))).tolist():
         down, across = indices - indices[:, dense[..., level]].mean(1)[:, None, None]
         direction = np.asarray(np.arctan2(down, across) % np.pi * 47 / np.pi, int)
@@ -66,10 +61,12 @@ def _degrade(image: Array, modality: str, spacing_mm: float, strength: float, rn
     u = rng.uniform
     noise = rng.standard_normal(image.shape, np.float32) * np.float32(strength * u(0, 1) * 2.3 / spacing_mm)
     if modality == "ct":
-        image = image * np.float32(u(0.93, 1.07)) + 35 * noise + u(0, 12) * _blobs(image.shape, 25 / spacing_mm, rng)
+        image = (
+            image * np.float32(u(0.93, 1.07)) + 35 * noise + u(0, 12) * smooth_noise(image.shape, 25 / spacing_mm, rng)
+        )
     else:
         blood = np.float32(np.percentile(image[::3, ::3, ::3], 97)) + np.float32(1e-9)
-        bias = np.exp(strength * u(0, 0.3) * _blobs(image.shape, u(50, 120) / spacing_mm, rng))
+        bias = np.exp(strength * u(0, 0.3) * smooth_noise(image.shape, u(50, 120) / spacing_mm, rng))
         image = np.abs(image / blood * bias + 0.08 * noise) ** np.float32(np.exp(rng.normal(0, 0.18)))
     blur_mm = strength * u(0.3, 2.0) * np.ones(3)
     blur_mm[2 if modality == "ct" else rng.integers(3)] += u(0, 1.8) * (rng.random() < 0.3)  # thick slices
@@ -94,6 +91,6 @@ def field_of_view(points: Array, heart: Array, rng: np.random.Generator) -> Arra
 
 def clutter(grid: Grid, rng: np.random.Generator) -> Array:
     """A normalised image of blobs that are no heart."""
-    regions = np.argmax([_blobs(grid.shape, rng.uniform(2, 14), rng) for _ in range(5)], axis=0)
+    regions = np.argmax([smooth_noise(grid.shape, rng.uniform(2, 14), rng) for _ in range(5)], axis=0)
     image = rng.uniform(-1.3, 1, 5)[regions] + rng.normal(0, rng.uniform(0, 0.5), grid.shape)
     return image.clip(-1, 1).astype(np.float32)

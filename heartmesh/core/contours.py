@@ -69,8 +69,9 @@ class Contours:
         keys = (((self.slices.astype(np.int64) * 16 + self.kinds) * 4096 + cells[:, 0]) * 4096 + cells[:, 1]) * 4096
         _, group, counts = np.unique(keys + cells[:, 2], return_inverse=True, return_counts=True)
         centres = np.stack([np.bincount(group, column) for column in self.points.T], axis=1) / counts[:, None]
-        off_centre = ((self.points - centres[group]) ** 2).sum(1).round(6)
-        return self[np.lexsort((*self.points.T, off_centre, group))[np.cumsum(counts) - counts]]
+        # Evenly spaced points tie for the centre. The nudge settles that, or a header's rounding would.
+        off_centre = ((self.points - centres[group] - [0.031, 0.017, 0.007]) ** 2).sum(1)
+        return self[np.lexsort((off_centre, group))[np.cumsum(counts) - counts]]
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,15 @@ if TYPE_CHECKING:
     from heartmesh.core.heart import WholeHeart
     from heartmesh.core.ventricles import Biventricle
     from heartmesh.jobs.biventricle import mesh_biventricle
+    from heartmesh.jobs.export import export_result
     from heartmesh.jobs.whole_heart import mesh_whole_heart
 
 __version__ = "0.1.0"
-__all__ = ["Biventricle", "Refusal", "WholeHeart", "mesh_biventricle", "mesh_whole_heart"]
+__all__ = ["Biventricle", "Refusal", "WholeHeart", "export_result", "mesh_biventricle", "mesh_whole_heart"]
 
 _HOMES = {
     "Biventricle": "core.ventricles",
+    "export_result": "jobs.export",
     "mesh_biventricle": "jobs.biventricle",
     "Refusal": "core.errors",
     "WholeHeart": "core.heart",

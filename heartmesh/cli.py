@@ -39,8 +39,9 @@ def _progress(stage: str, fraction: float) -> None:
 def _summarise(result: "heartmesh.WholeHeart | heartmesh.Biventricle", out: Path) -> None:
     if isinstance(result, heartmesh.WholeHeart):
         from heartmesh.wholeheart.report import guessed_parts
+        from heartmesh.wholeheart.thin_walls import thickness_notices
 
-        lines = list(guessed_parts(result))
+        lines = [*guessed_parts(result), *thickness_notices(result.report)]
     else:
         from heartmesh.biventricle.report import notices
 
@@ -62,11 +63,31 @@ def _biventricle(out: Path, **options: Any) -> None:
     _summarise(heartmesh.mesh_biventricle(out=out, progress=_progress, **options), out)
 
 
+def _export(out: Path, **options: Any) -> None:
+    report = heartmesh.export_result(out=out, progress=_progress, **options)
+    print(
+        f"{report['part']}: {report['tetrahedra']:,} tetrahedra and {report['nodes']:,} nodes, in {report['units']}",
+        "Scaled Jacobian: at least {least_scaled_jacobian}, and over 0.2 in {percent_over_0_2}%".format(
+            **report["quality"]
+        ),
+        f"Faces: {', '.join(report['faces'])}",
+        *report["notices"],
+        f"Export: {out}",
+        sep="\n",
+    )
+
+
 def _demo(out: Path) -> None:
     from heartmesh.jobs.demo import demo_biventricle, demo_whole_heart
 
     _summarise(demo_whole_heart(out, _progress), out / "whole-heart")
     _summarise(demo_biventricle(out, _progress), out / "biventricle")
+
+
+def _volume_templates(**options: Any) -> None:
+    from heartmesh.jobs.template import make_volume_templates
+
+    print(*make_volume_templates(progress=_progress, **options), sep="\n")
 
 
 def _template(**options: Any) -> None:
@@ -162,6 +183,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--modality", type=str.lower, choices=("ct", "mr"), help="default: inferred")
     add("--labels", metavar=_SCHEMES, help="the input is a label map with this numbering")
     add("--template", type=Path, metavar="FILE", help="in place of the shipped template")
+    add("--thin-wall-mm", type=float, metavar="MM", help="of the LV wall's tubes (default: 2, and less in a child)")
     _add_job_options(add)
 
     add = _command(commands, "biventricle", _biventricle, "cine contours to a biventricular mesh for each frame")
@@ -192,12 +214,35 @@ def _parser() -> argparse.ArgumentParser:
     add("--ball-pivoting", action="store_true", help="also write the paper's mesh of the cloud (needs pymeshlab)")
     _add_job_options(add)
 
+    add = _command(commands, "export", _export, "a result to tetrahedra, faces and fibres in a solver's layout")
+    add("result", type=Path, metavar="RESULT", help="the folder that whole-heart or biventricle wrote")
+    add("--solver", type=str.lower, required=True, metavar="svmultiphysics|opencarp|fenicsx|vtu|stl")
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--part", help="lv-wall (default), whole-heart, left-heart-blood or right-heart-blood; or biventricle")
+    add("--edge-length", dest="edge_length_mm", type=float, metavar="MM", help="remesh at this size (needs tetgen)")
+    angles = {"type": float, "nargs": 2, "metavar": ("ENDO", "EPI"), "default": argparse.SUPPRESS}
+    add("--helix-degrees", help="the fibres' angles (default: 60 -60)", **angles)
+    add("--sheet-degrees", help="the sheets' angles (default: -65 25)", **angles)
+    for wall, adult_mm in (("rv", 3), ("atrial", 2), ("vessel", 2)):
+        add(
+            f"--{wall}-wall-mm",
+            type=float,
+            metavar="MM",
+            help=f"for --part whole-heart (default: {adult_mm} in adults)",
+        )
+    add("--beat-s", type=float, default=1.0, metavar="S", help="the time that a sequence spans (default: 1)")
+    add("--overwrite", action="store_true", help="replace files that are edited or came from another export")
+
     add = _command(commands, "template", _template, "build a template and its thick-wall LV from a label map")
     add("source", type=Path, metavar="LABELMAP")
     add("--landmarks", type=Path, required=True, metavar="JSON")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--labels", default="heartmesh", metavar=_SCHEMES)
     add("--recipe", type=Path, metavar="TOML")
+    add("--overwrite", action="store_true")
+
+    add = _command(commands, "volume-templates", _volume_templates, "fill the shipped templates with tetrahedra")
+    add("--out", type=Path, required=True, metavar="DIR")
     add("--overwrite", action="store_true")
 
     add = _command(commands, "shape-model", _shape_model, "build a biventricular shape model from label maps")

@@ -10,13 +10,10 @@ from heartmesh.biventricle.model import BiventricleModel
 from heartmesh.biventricle.report import report_page
 from heartmesh.core.mesh import Surface
 from heartmesh.core.ventricles import SURFACES, WALL, Biventricle, Frame, frame_folders
-from heartmesh.formats.arrays import write_arrays
-from heartmesh.formats.complexes import complex_to_arrays, template_hash
 from heartmesh.formats.folders import staged
 from heartmesh.formats.meshes import write_mesh
 from heartmesh.formats.tables import write_csv
-
-STATE_KIND = "biventricle state"
+from heartmesh.formats.ventricle_state import write_ventricle_state
 
 
 def write_result(out: Path, result: Biventricle, model: BiventricleModel, *, with_ball_pivoting: bool) -> None:
@@ -41,10 +38,4 @@ def _write_frame(folder: Path, frame: Frame, model: BiventricleModel) -> None:
         write_mesh(folder / f"{name}.vtp", frame.mesh.surface(regions), point_data)
     cloud = Surface(frame.cloud, np.arange(len(frame.cloud))[:, None])
     write_mesh(folder / "points.vtp", cloud, {"SurfaceClass": frame.cloud_classes})
-    # The mean mesh is stored too, since a user's model may have its own.
-    arrays, facts = complex_to_arrays(model.shape.template)
-    facts |= {
-        "template": template_hash(model.shape.template),
-        "mirrored": bool(frame.mesh.faces[0, 0] != arrays["faces"][0, 0]),
-    }
-    write_arrays(folder / "state.safetensors", STATE_KIND, arrays | {"fitted": frame.mesh.points}, facts)
+    write_ventricle_state(folder / "state.safetensors", model.shape.template, frame.mesh)

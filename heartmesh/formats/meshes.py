@@ -1,12 +1,13 @@
-"""Meshes as VTK PolyData, in memory and in .vtp files."""
+"""Meshes as VTK data, in memory and in .vtp and .vtu files."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints, vtkStringArray
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
-from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter
+from vtkmodules.vtkCommonDataModel import VTK_TETRA, vtkCellArray, vtkPolyData, vtkUnstructuredGrid
+from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWriter
 
 from heartmesh.core.errors import Refusal
 from heartmesh.core.mesh import Complex, Surface
@@ -15,28 +16,45 @@ from heartmesh.core.volume import Array
 FACE_ID, SIDES, FACE_NAMES = "ModelFaceID", ("InsideLabel", "OutsideLabel"), "FaceNames"
 
 
+def to_vtk(points: Array, cells: Array, point_data: dict[str, Array], cell_data: dict[str, Array]) -> Any:
+    """Points, triangles or tetrahedra, by the cells' corners. Whole numbers become Int32; floats keep their type."""
+    data, places, corners = vtkUnstructuredGrid() if cells.shape[1] == 4 else vtkPolyData(), vtkPoints(), vtkCellArray()
+    places.SetData(numpy_to_vtk(points, deep=True))
+    offsets = np.arange(0, cells.size + 1, cells.shape[1])
+    corners.SetData(*(numpy_to_vtk(a.astype(np.int32), deep=True) for a in (offsets, cells.ravel())))
+    data.SetPoints(places)
+    if cells.shape[1] == 4:
+        data.SetCells(VTK_TETRA, corners)
+    else:
+        (data.SetVerts if cells.shape[1] == 1 else data.SetPolys)(corners)
+    for owner, table in ((data.GetCellData(), cell_data), (data.GetPointData(), point_data)):
+        for name, column in table.items():
+            array = numpy_to_vtk(column if column.dtype.kind == "f" else column.astype(np.int32), deep=True)
+            array.SetName(name)
+            owner.AddArray(array)
+    return data
+
+
 def to_polydata(mesh: Surface | Complex, point_data: dict[str, Array] | None = None) -> vtkPolyData:
     """A surface whose faces have one corner each is a point cloud."""
-    data, points, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
-    points.SetData(numpy_to_vtk(mesh.points.astype(np.float32), deep=True))
-    offsets = np.arange(0, mesh.faces.size + 1, mesh.faces.shape[1])
-    cells.SetData(*(numpy_to_vtk(a.astype(np.int32), deep=True) for a in (offsets, mesh.faces.ravel())))
-    data.SetPoints(points)
-    (data.SetVerts if mesh.faces.shape[1] == 1 else data.SetPolys)(cells)
     columns = {} if mesh.face_ids is None else {FACE_ID: mesh.face_ids}
     if isinstance(mesh, Complex):
         columns |= dict(zip(SIDES, mesh.sides.T, strict=True))
-    for owner, table in ((data.GetCellData(), columns), (data.GetPointData(), point_data or {})):
-        for name, column in table.items():
-            array = numpy_to_vtk(column.astype(np.float32 if column.dtype.kind == "f" else np.int32), deep=True)
-            array.SetName(name)
-            owner.AddArray(array)
-    _add_strings(data, FACE_NAMES, [f"{key} {name}" for key, name in mesh.face_names.items()])
+    singles = {name: a.astype(np.float32) if a.dtype.kind == "f" else a for name, a in (point_data or {}).items()}
+    return add_names(to_vtk(mesh.points.astype(np.float32), mesh.faces, singles, columns), FACE_NAMES, mesh.face_names)
+
+
+def add_names(data: Any, title: str, names: dict[int, str]) -> Any:
+    _add_strings(data, title, [f"{key} {name}" for key, name in names.items()])
     return data
 
 
 def write_mesh(path: Path, mesh: Surface | Complex, point_data: dict[str, Array] | None = None) -> None:
-    data, writer = to_polydata(mesh, point_data), vtkXMLPolyDataWriter()
+    write_vtk(path, to_polydata(mesh, point_data))
+
+
+def write_vtk(path: Path, data: Any) -> None:
+    writer = vtkXMLPolyDataWriter() if isinstance(data, vtkPolyData) else vtkXMLUnstructuredGridWriter()
     _add_strings(data, "SPACE", ["LPS"])
     writer.SetInputData(data)
     writer.SetFileName(str(path))

@@ -1,4 +1,4 @@
-"""Rebuilding the template, and with it the thick-wall LV, from a label map."""
+"""Rebuilding the template, and with it the thick-wall LV, from a label map; and the templates' tetrahedra."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ from heartmesh.core import anatomy
 from heartmesh.core.errors import Refusal
 from heartmesh.core.heart import lv_wall
 from heartmesh.core.progress import Progress, silent
-from heartmesh.core.resources import TEMPLATE_RECIPE
+from heartmesh.core.resources import BIVENTRICLE_MODEL, TEMPLATE, TEMPLATE_RECIPE
 from heartmesh.formats.complexes import template_hash
 from heartmesh.formats.folders import check_replaceable, staged
 from heartmesh.formats.images import image_stem
@@ -16,7 +16,10 @@ from heartmesh.formats.meshes import write_mesh
 from heartmesh.formats.recipes import read_recipe
 from heartmesh.geometry.surfaces import smallest_angles_degrees
 from heartmesh.jobs.common import report_header
-from heartmesh.wholeheart.template import check_template
+from heartmesh.simulation.parts import PARTS
+from heartmesh.simulation.template_files import file_name, write_volume_template
+from heartmesh.simulation.volume_templates import build_volume_template
+from heartmesh.wholeheart.template import check_template, load_template
 from heartmesh.wholeheart.template_builder import build_template
 from heartmesh.wholeheart.template_labels import TemplateRecipe
 
@@ -53,3 +56,18 @@ def make_template(
         write_mesh(folder / "template.vtp", template)
         write_mesh(folder / "lv_wall.vtp", lv_wall(template))
     return out / "template.vtp"
+
+
+def make_volume_templates(out: Path, *, overwrite: bool = False, progress: Progress = silent) -> list[Path]:
+    """Writes each part's tetrahedra for the shipped template and the shipped biventricle model, as in Resources."""
+    from heartmesh.biventricle.model import load_model
+
+    sources = [TEMPLATE, BIVENTRICLE_MODEL]
+    check_replaceable(out, [*map(file_name, PARTS)], sources, overwrite)
+    templates = {"whole-heart": load_template(), "biventricle": load_model(BIVENTRICLE_MODEL).shape.template}
+    with staged(out, report_header("volume-templates", *sources)) as folder:
+        for number, (name, part) in enumerate(PARTS.items()):
+            progress(f"Filling {name}", number / len(PARTS))
+            template = templates[part.job]
+            write_volume_template(folder / file_name(name), build_volume_template(name, template), template)
+    return [out / file_name(name) for name in PARTS]

@@ -18,6 +18,7 @@ from heartmesh.jobs.common import PathLike, report_header, text_path
 if TYPE_CHECKING:
     from heartmesh.wholeheart.scans import Scan
 
+THIN_WALL_RANGE_MM = (0.5, 4.0)
 FILES = [
     "heart.vtp",
     "lv_wall.vtp",
@@ -41,6 +42,7 @@ class WholeHeartJob:
     device: str = "auto"
     refine: bool = True
     overwrite: bool = False
+    thin_wall_mm: float | None = None
 
     def run(self, progress: Progress = silent) -> WholeHeart:
         source = Path(self.input)
@@ -57,7 +59,9 @@ class WholeHeartJob:
             volume, scan = reading.result()
         own, device = load_template(Path(self.template)) if self.template else None, choose_device(self.device)
         if scan is None:
-            fitted = pipeline.from_labels(volume, own or load_template(), progress=progress)
+            fitted = pipeline.from_labels(
+                volume, own or load_template(), thin_wall_mm=self.thin_wall_mm, progress=progress
+            )
         else:
             model = load_model(Path(self.model or WHOLE_HEART_MODEL)).to(device)
             fitted = pipeline.from_scan(
@@ -66,13 +70,14 @@ class WholeHeartJob:
                 load_template(),
                 refine=self.refine,
                 own_template=own,
+                thin_wall_mm=self.thin_wall_mm,
                 progress=progress,
             )
         header = report_header("whole-heart", source)
         fitted = replace(fitted, result=replace(fitted.result, report=header | fitted.result.report))
         if self.out is not None:
             progress("Writing the results", 0.85)
-            outputs.write_result(Path(self.out), fitted, volume)
+            outputs.write_result(Path(self.out), fitted, volume, has_own_template=own is not None)
         progress("Done", 1.0)
         return fitted.result
 
@@ -81,6 +86,11 @@ class WholeHeartJob:
             raise Refusal(f"'{self.modality}' is not a modality.", "Choose 'ct' or 'mr', or leave it out.")
         if self.labels is not None and not self.refine:
             raise Refusal("A label map is meshed by the fit alone, with no network.", "Leave out --no-refine.")
+        if self.thin_wall_mm is not None and not THIN_WALL_RANGE_MM[0] <= self.thin_wall_mm <= THIN_WALL_RANGE_MM[1]:
+            raise Refusal(
+                f"Thin walls of {self.thin_wall_mm:g} mm are out of range.",
+                "Choose from {:g} to {:g} mm.".format(*THIN_WALL_RANGE_MM),
+            )
         if self.out is not None:
             check_replaceable(Path(self.out), FILES, [source], self.overwrite)
 
@@ -105,6 +115,7 @@ def mesh_whole_heart(
     template: PathLike | None = None,
     device: str = "auto",
     refine: bool = True,
+    thin_wall_mm: float | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> WholeHeart:
@@ -120,6 +131,7 @@ def mesh_whole_heart(
         template: A template in place of the shipped one.
         device: "auto", "cpu", "cuda" or "cuda:N".
         refine: False delivers what the linear and flow stages alone give.
+        thin_wall_mm: The thickness of the LV wall's inlet and outlet tubes. By default 2, and less in a child.
         overwrite: Allows replacing files in `out` that are edited, or that came from another input.
         progress: Called with each stage's name and the fraction done.
 
@@ -132,5 +144,7 @@ def mesh_whole_heart(
     """
     out, labels, model, template = map(text_path, (out, labels, model, template))
     modality = modality.lower() if modality else None
-    job = WholeHeartJob(os.fspath(input), out, modality, labels, model, template, device, refine, overwrite)
+    job = WholeHeartJob(
+        os.fspath(input), out, modality, labels, model, template, device, refine, overwrite, thin_wall_mm
+    )
     return job.run(progress)

@@ -11,7 +11,7 @@ from heartmesh.geometry.surfaces import open_edge_count, smallest_angles_degrees
 
 
 def measure(mesh: Complex, intersecting: int, repairs: Array) -> dict[str, Any]:
-    """Quality is that of the whole complex, of which every delivered mesh is a part."""
+    """Quality is that of all the triangles that are delivered."""
     regions = {name: (value,) for name, value in anatomy.STRUCTURES.items()} | {"lv_wall": anatomy.LV_WALL}
     angles, moved_mm = smallest_angles_degrees(mesh.points, mesh.faces), np.linalg.norm(repairs, axis=1)
     return {

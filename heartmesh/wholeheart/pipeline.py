@@ -24,13 +24,14 @@ from heartmesh.wholeheart.model import LinFloNet
 from heartmesh.wholeheart.plausibility import NO_HEART, check_answer, check_coverage, check_overlap, outside_shares
 from heartmesh.wholeheart.scans import Scan, check_grid
 from heartmesh.wholeheart.targets import Shares, heart_target, seen_in
+from heartmesh.wholeheart.thin_walls import ADULT_TUBE_MM, for_size, with_thin_walls
 
 _LEAST_SIGHTING = 0.1
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A result with what made it. `repairs` is what the repair added to `deformation(template.points)`."""
+    """A result with what made it. Repair and thin walls added `repairs` to `deformation(template.points)`."""
 
     result: WholeHeart
     template: Complex
@@ -45,6 +46,7 @@ def from_scan(
     *,
     refine: bool = True,
     own_template: Complex | None = None,
+    thin_wall_mm: float | None = None,
     progress: Progress = silent,
 ) -> Fitted:
     """`template` is the one that `model` moves. `own_template`, if given, is then fitted to that mesh."""
@@ -70,7 +72,9 @@ def from_scan(
     }
     outside = outside_shares(template.moved(points), scan)
     check_coverage(outside)
-    return _deliver(template, deformation, points, scan.grid, facts | _outside_facts(outside), progress)
+    if refine:
+        thin_wall_mm = thin_wall_mm or for_size(ADULT_TUBE_MM, deformation)
+    return _deliver(template, deformation, points, scan.grid, facts | _outside_facts(outside), thin_wall_mm, progress)
 
 
 def answer_for(scan: Scan, model: LinFloNet, template: Complex, progress: Progress = silent) -> Answer:
@@ -90,7 +94,9 @@ def refined(answer: Answer, shares: Shares, template: Complex, scan: Scan) -> tu
     return fit(template, answer.deformation, target, REFINEMENT)
 
 
-def from_labels(labels: Volume, template: Complex, *, progress: Progress = silent) -> Fitted:
+def from_labels(
+    labels: Volume, template: Complex, *, thin_wall_mm: float | None = None, progress: Progress = silent
+) -> Fitted:
     """`labels` has the values 1 to 7. Structures that it lacks follow their neighbours."""
     progress("Checking the anatomy", 0.15)
     check_grid(labels.grid)
@@ -100,7 +106,8 @@ def from_labels(labels: Volume, template: Complex, *, progress: Progress = silen
     progress("Fitting the template", 0.25)
     deformation, points = fit_labels(template, given)
     facts = {"modality": "labels"} | _outside_facts(outside_shares(template.moved(points), labels.grid))
-    fitted = _deliver(template, deformation, points, labels.grid, facts, progress)
+    thin_wall_mm = thin_wall_mm or for_size(ADULT_TUBE_MM, deformation)
+    fitted = _deliver(template, deformation, points, labels.grid, facts, thin_wall_mm, progress)
     scores = check_overlap(fitted.result.labels.array[box], given.array)
     report = fitted.result.report | {
         "dice_with_input": {name: round(score, 4) for name, score in scores.items()},
@@ -114,7 +121,13 @@ def _outside_facts(outside: dict[int, float]) -> dict[str, Any]:
 
 
 def _deliver(
-    template: Complex, deformation: Deformation, points: Array, scan: Grid, facts: dict[str, Any], progress: Progress
+    template: Complex,
+    deformation: Deformation,
+    points: Array,
+    scan: Grid,
+    facts: dict[str, Any],
+    thin_wall_mm: float | None,
+    progress: Progress,
 ) -> Fitted:
     progress("Checking the mesh", 0.75)
     sound, tangled = repair(template.points, points, template.faces)
@@ -124,6 +137,7 @@ def _deliver(
             "The anatomy is too far from the template's. Check the input, or bring a template closer to it.",
         )
     mesh, repairs = template.moved(sound), sound - points.astype(np.float32)
+    mesh, thin_walls = with_thin_walls(mesh, thin_wall_mm) if thin_wall_mm else (mesh, {})
     labels = Volume(rasterise(mesh, scan, anatomy.STRUCTURES.values()), scan.affine)
-    report = facts | measure(mesh, len(tangled), repairs)
-    return Fitted(WholeHeart(mesh, labels, report), template, deformation, repairs)
+    report = facts | measure(mesh, len(tangled), repairs) | thin_walls
+    return Fitted(WholeHeart(mesh, labels, report), template, deformation, mesh.points - points.astype(np.float32))

@@ -1,9 +1,10 @@
-"""Reads and judges exports with VTK and numpy alone. It uses none of heartmesh's code."""
+"""Reads and judges exports with VTK, h5py and numpy alone. It uses none of heartmesh's code."""
 
 import json
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+import h5py
 import numpy as np
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference, vtkPoints
@@ -106,8 +107,11 @@ def read_fenicsx(folder):
 
     def table(grid, kind):
         item = domain.find(f"Grid[@Name='{grid}']/{kind}/DataItem")
-        values = np.array(item.text.split(), float if item.get("NumberType") == "Float" else int)
-        return values.reshape([*map(int, item.get("Dimensions").split())])
+        name, _, path = item.text.partition(":")
+        assert name == "mesh.h5"  # dolfinx opens this file, whatever the item says
+        with h5py.File(folder / name) as file:
+            assert file[path].shape == tuple(map(int, item.get("Dimensions").split()))
+            return file[path][:]
 
     assert np.array_equal(table("Mesh", "Topology"), table("Cell tags", "Topology"))
     triangles, tags = table("Facet tags", "Topology"), table("Facet tags", "Attribute")[:, 0]

@@ -55,6 +55,10 @@ class ExportJob:
         from heartmesh.simulation.pipeline import build_model
         from heartmesh.simulation.vtu import write_tetrahedra
 
+        try:
+            writer = import_module(f"heartmesh.simulation.{self.solver}")
+        except ModuleNotFoundError as error:
+            raise Refusal(f"{self.solver} needs {error.name}.", f"Install it: `pip install {error.name}`.") from error
         walls_mm = {RV: self.rv_wall_mm} | dict.fromkeys((LA, RA), self.atrial_wall_mm)
         model, facts = build_model(
             read_source(job, states),
@@ -67,7 +71,7 @@ class ExportJob:
             progress=progress,
         )
         progress("Writing the files", 0.8)
-        writer, report = import_module(f"heartmesh.simulation.{self.solver}"), report_header("export", *states)
+        report = report_header("export", *states)
         report["input"]["name"] = Path(self.result).resolve().name
         report |= {
             "solver": self.solver,

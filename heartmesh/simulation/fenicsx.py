@@ -1,17 +1,16 @@
-"""The XDMF file that dolfinx reads, with the grid and marker names of cardiac-geometriesx, in millimetres.
-
-The numbers are within the XML, since HDF5 would need another package.
-"""
+"""The XDMF file that dolfinx reads, with the grid and marker names of cardiac-geometriesx, in millimetres."""
 
 import json
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+import h5py
 import numpy as np
 
 from heartmesh.core.volume import Array
-from heartmesh.formats.numbers import lines, write_text
+from heartmesh.formats.numbers import write_text
 from heartmesh.simulation.model import Model
+from heartmesh.simulation.solid import Solid
 
 UNITS = "millimetres"
 
@@ -25,19 +24,7 @@ def write(folder: Path, model: Model) -> None:
     markers |= {name: (value, 3) for value, name in model.part.regions.items() if (solid.regions == value).any()}
     write_text(folder / "markers.json", json.dumps(markers, indent=2), "\n")
 
-    root = Element("Xdmf", Version="3.0")
-    domain = SubElement(root, "Domain")
-    _add_table(SubElement(_add_grid(domain, "Mesh", solid.tetrahedra), "Geometry", GeometryType="XYZ"), solid.nodes)
-    for name, cells, tags in (
-        ("Cell tags", solid.tetrahedra, solid.regions),
-        ("Facet tags", solid.boundary.faces, facet_tags),
-    ):
-        grid = _add_grid(domain, name, cells)
-        SubElement(grid, "Geometry", Reference="/Xdmf/Domain/Grid[@Name='Mesh']/Geometry")
-        _add_table(SubElement(grid, "Attribute", Name=name, AttributeType="Scalar", Center="Cell"), tags[:, None])
-    indent(root)
-    write_text(folder / "mesh.xdmf", '<?xml version="1.0"?>\n', tostring(root, "unicode"), "\n")
-
+    _write_mesh(folder, solid, facet_tags)
     fields = dict(vars(model.fibres)) if model.fibres else {}
     if model.motion is not None:
         used = np.unique(solid.boundary.faces)
@@ -46,14 +33,29 @@ def write(folder: Path, model: Model) -> None:
         np.savez(folder / "fields.npz", **fields)
 
 
-def _add_grid(domain: Element, name: str, cells: Array) -> Element:
-    grid, corners = SubElement(domain, "Grid", Name=name, GridType="Uniform"), cells.shape[1]
-    sizes = {"NumberOfElements": str(len(cells)), "NodesPerElement": str(corners)}
-    _add_table(SubElement(grid, "Topology", sizes, TopologyType="Tetrahedron" if corners == 4 else "Triangle"), cells)
-    return grid
+def _write_mesh(folder: Path, solid: Solid, facet_tags: Array) -> None:
+    root = Element("Xdmf", Version="3.0")
+    domain = SubElement(root, "Domain")
+    with h5py.File(folder / "mesh.h5", "w") as file:
 
+        def add(parent: Element, name: str, table: Array) -> None:
+            kind, table = ("Float", table) if table.dtype.kind == "f" else ("Int", table.astype(np.int32))
+            form = {"Dimensions": "{} {}".format(*table.shape), "NumberType": kind, "Precision": str(table.itemsize)}
+            SubElement(parent, "DataItem", form, Format="HDF").text = f"mesh.h5:/{name}"
+            if name not in file:
+                file[name] = table
 
-def _add_table(parent: Element, table: Array) -> None:
-    kind, number = ("Float", "%.9g") if table.dtype.kind == "f" else ("Int", "%d")
-    item = SubElement(parent, "DataItem", Dimensions="{} {}".format(*table.shape), NumberType=kind, Format="XML")
-    item.text = "\n" + lines(table, " ".join([number] * table.shape[1]))
+        for title, kind, cells, tags in (
+            ("Mesh", "Tetrahedron", solid.tetrahedra, None),
+            ("Cell tags", "Tetrahedron", solid.tetrahedra, solid.regions),
+            ("Facet tags", "Triangle", solid.boundary.faces, facet_tags),
+        ):
+            grid = SubElement(domain, "Grid", Name=title, GridType="Uniform")
+            sizes = {"NumberOfElements": str(len(cells)), "NodesPerElement": str(cells.shape[1])}
+            add(SubElement(grid, "Topology", sizes, TopologyType=kind), f"{kind}/nodes", cells)
+            add(SubElement(grid, "Geometry", GeometryType="XYZ"), "points", solid.nodes)
+            if tags is not None:
+                attribute = SubElement(grid, "Attribute", Name=title, AttributeType="Scalar", Center="Cell")
+                add(attribute, f"{kind}/tags", tags[:, None])
+    indent(root)
+    write_text(folder / "mesh.xdmf", '<?xml version="1.0"?>\n', tostring(root, "unicode"), "\n")

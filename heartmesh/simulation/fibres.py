@@ -47,7 +47,7 @@ def rule_based_fibres(
     apex, axis = _apex(solid, wall)
     base = np.setdiff1d(solid.triangles(*wall.base), apex)
     height = harmonic(stiffness, np.r_[apex, base], np.repeat([0.0, 1.0], [len(apex), len(base)])[:, None])[:, 0]
-    rising = unit(np.einsum("nc,ncd->nd", height[cells], gradients)) + 1e-3 * axis
+    rising = _direction(height, cells, gradients) + 1e-3 * axis
 
     # Each pair of surfaces bounds a wall with a rule of its own. The rules blend where walls meet.
     fibre, sheet = np.zeros((2, len(cells), 3))
@@ -56,13 +56,20 @@ def rule_based_fibres(
         is_septum = outer < len(surfaces) - 1
         depth = (away[:, inner] / (away[:, inner] + away[:, outer]))[cells].mean(1, keepdims=True)
         both = (1 - depth) * angles[:, 0] + depth * (-angles[:, 0] if is_septum else angles[:, 1])
-        outward = np.einsum("nc,ncd->nd", (shares[:, outer] - shares[:, inner])[cells], gradients) + 1e-9 * axis[::-1]
+        outward = _direction(shares[:, outer] - shares[:, inner], cells, gradients) + 1e-9 * axis[::-1]
         frame = _frame(unit(outward), rising, both * np.isin(solid.regions, wall.muscle)[:, None], is_mirrored)
         weight = np.maximum(shares[:, [inner, outer]][cells].mean(1), 1e-6).prod(1)
         for total, vectors in zip((fibre, sheet), frame, strict=True):
             total += np.where((total * vectors).sum(1) < 0, -weight, weight)[:, None] * vectors
     fibre = unit(fibre)
     return Fibres(fibre, unit(cross(cross(fibre, sheet), fibre)), _transmural(away), _evened(height, nodes @ axis))
+
+
+def _direction(field: Array, cells: Array, gradients: Array) -> Array:
+    """Where a field rises in each tetrahedron. Averaging through the nodes takes out the mesh's own roughness."""
+    slopes = np.einsum("nc,ncd->dn", field[cells], gradients)
+    at_nodes = unit(np.transpose([np.bincount(cells.ravel(), slope.repeat(4)) for slope in slopes]))
+    return unit(at_nodes.take(cells.T, axis=0).sum(0))
 
 
 def _frame(outward: Array, rising: Array, angles: Array, is_mirrored: bool) -> tuple[Array, Array]:
@@ -78,7 +85,7 @@ def _apex(solid: Solid, wall: Wall) -> tuple[Array, Array]:
     mitral, lining = solid.nodes[solid.triangles(wall.mitral)].mean((0, 1)), triangles.mean(1)
     reach = np.linalg.norm(lining - mitral, axis=1)
     tip = lining[reach >= np.quantile(reach, 0.98)].mean(0)
-    axis, edge_mm = unit(mitral - tip), np.median(np.linalg.norm(triangles[:, 0] - triangles[:, 1], axis=1))
+    axis, edge_mm = unit(mitral - tip), np.median(np.linalg.norm(triangles - triangles[:, [1, 2, 0]], axis=2))
     below = np.flatnonzero((solid.nodes - tip) @ axis < edge_mm)
     aside = np.linalg.norm(np.cross(solid.nodes[below] - tip, axis), axis=1)
     return below[aside <= aside.min() + edge_mm], axis

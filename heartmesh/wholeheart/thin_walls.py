@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 ADULT_TUBE_MM = 2.0
 REACHED = "percent_of_area_within_15_percent"
 _SMALLEST_ADULT = 0.8  # times the template's size
-_RETREATS = (0.7, 0.7, 0.5, 0.5, 0, 0, 0, 0)
+# How far around an intersection the moves shrink, in millimetres, and the share of them that stays.
+_RETREATS = ((0.1, 0.7), (0.6, 0.7), (1, 0.5), (1.5, 0.5), *((reach, 0) for reach in (2, 2.5, 3, 4, 6, 9, 14)))
 
 
 def for_size(adult_mm: float, deformation: "Deformation") -> float:
@@ -67,15 +68,13 @@ def _sound(mesh: Complex, moves: Array) -> Array:
     """The moved points. Around any intersection they go back towards where they were, which was sound."""
     parts = mesh.faces[np.isin(mesh.sides, [*anatomy.STRUCTURES.values()]).any(1)], mesh.outward(anatomy.LV_WALL)[1]
     changed = np.asarray(moves.any(1))
-    for attempt, share in enumerate(_RETREATS):
+    for reach_mm, share in _RETREATS:
         points = (mesh.points + moves).astype(np.float32)
         tangled = np.vstack(
             [part[intersecting_faces(points, part, np.flatnonzero(changed[part].any(1)))] for part in parts]
         )
         if not len(tangled):
             return points
-        changed = np.isfinite(
-            cKDTree(points[np.unique(tangled)]).query(points, distance_upper_bound=0.1 + attempt / 2)[0]
-        )
+        changed = np.isfinite(cKDTree(points[np.unique(tangled)]).query(points, distance_upper_bound=reach_mm)[0])
         moves[changed] *= share
     return mesh.points

@@ -1,32 +1,48 @@
 """Isotropic remeshing of a complex to a finer or a coarser edge length, keeping the curves between its patches."""
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from heartmesh.core.volume import Array
+from heartmesh.geometry.intersection import intersecting_faces
 from heartmesh.geometry.nearest import nearest_places
-from heartmesh.geometry.remeshing import _curve_edges, _Editor, _Reference, _relax
+from heartmesh.geometry.remeshing import _curve_edges, _Editor, _neighbours
 from heartmesh.geometry.splitting import split_edges
-from heartmesh.geometry.surfaces import area_vectors, edges
+from heartmesh.geometry.surfaces import area_vectors, both_ways, edges, neighbour_mean, unit, vertex_area_vectors
 
-_ROUNDS = 5
+_ROUNDS, _UNTANGLINGS = 5, 40
+_FACING_MM = 1.5  # the distance that a turn of 60 degrees counts as, when the given surface is searched
+
+
+class _Given:
+    """The surface to keep. A point returns to its own patch where that faces its way, and so never across a gap."""
+
+    def __init__(self, points: Array, faces: Array, patches: Array) -> None:
+        self.points, self.curves = points, _curves(faces, patches)[:, [0, 1, 1]]
+        self.centres, self.normals = points[faces].mean(1), unit(area_vectors(points, faces))
+        self.tree = cKDTree(np.c_[self.centres, _FACING_MM * self.normals, 100.0 * patches])
+
+    def gaps(self, points: Array, normals: Array, patches: Array) -> Array:
+        nearest = self.tree.query(np.c_[points, _FACING_MM * normals, 100.0 * patches])[1]
+        return self.normals[nearest] * ((self.centres[nearest] - points) * self.normals[nearest]).sum(1, keepdims=True)
+
+    def on_curves(self, points: Array) -> Array:
+        return nearest_places(self.points, self.curves, points).on(self.points, self.curves) if len(points) else points
 
 
 def isotropic(points: Array, faces: Array, patches: Array, edge_mm: float) -> tuple[Array, Array, Array]:
     """Split long edges, collapse short ones, flip and relax, in turn. `patches` numbers each triangle's patch."""
-    given, reference = (points, faces), _Reference(points, faces, patches)
-    curves = _curves(faces, patches)[:, [0, 1, 1]]
+    given = _Given(points, faces, patches)
     for _ in range(_ROUNDS):
-        while (long := np.linalg.norm(np.subtract(*points[edges(faces)[0].T]), axis=1) > 1.4 * edge_mm).any():
+        while (long := np.linalg.norm(np.subtract(*points[edges(faces)[0].T]), axis=1) > 4 / 3 * edge_mm).any():
             points, faces, parents = split_edges(points, faces, long)
             patches = patches[parents]
         editor = _Editor(points, faces, patches)
-        editor.collapse_short_edges(0.8 * edge_mm, 1.4 * edge_mm)
+        editor.collapse_short_edges(0.76 * edge_mm, 4 / 3 * edge_mm)
         editor.flip_edges()
         points, faces, patches = editor.result()
-        points = _relax(points, faces, patches, reference)
-        if len(on_curves := np.unique(_curves(faces, patches))):
-            points[on_curves] = nearest_places(given[0], curves, points[on_curves]).on(given[0], curves)
-    return _without_shrinkage(points, faces, *given), faces, patches
+        points = _relaxed(points, faces, patches, given)
+    return _untangled(_without_shrinkage(points, faces, patches, given), faces, edge_mm), faces, patches
 
 
 def _curves(faces: Array, patches: Array) -> Array:
@@ -34,11 +50,37 @@ def _curves(faces: Array, patches: Array) -> Array:
     return pairs[on_curve]
 
 
-def _without_shrinkage(points: Array, faces: Array, given_points: Array, given_faces: Array) -> Array:
+def _relaxed(points: Array, faces: Array, patches: Array, given: _Given) -> Array:
+    """Vertices spread evenly over their patch or along their curve. Those where curves meet stay."""
+    pairs, degree = _neighbours(faces, patches)
+    average, patch = neighbour_mean(pairs, len(points)), np.zeros(len(points), int)
+    patch[faces], inner = patches[:, None], degree == 0
+    for _ in range(4):
+        normals, step = unit(vertex_area_vectors(points, faces)) * inner[:, None], average @ points - points
+        points = points + 0.6 * (degree <= 2)[:, None] * (step - normals * (step * normals).sum(1, keepdims=True))
+        points[~inner] = given.on_curves(points[~inner])
+    points[inner] += given.gaps(points[inner], normals[inner], patch[inner])
+    return points
+
+
+def _without_shrinkage(points: Array, faces: Array, patches: Array, given: _Given) -> Array:
     """Triangles whose corners lie on a curved surface cut inside it, on average by 3/4 of the gap at their centres."""
-    centres, areas = points[faces].mean(1), np.linalg.norm(area_vectors(points, faces), axis=1).repeat(3)
-    gaps = (nearest_places(given_points, given_faces, centres).on(given_points, given_faces) - centres).repeat(
-        3, axis=0
-    )
-    lifts = np.stack([np.bincount(faces.ravel(), areas * column) for column in gaps.T], axis=1)
+    vectors = area_vectors(points, faces)
+    gaps, areas = given.gaps(points[faces].mean(1), unit(vectors), patches), np.linalg.norm(vectors, axis=1).repeat(3)
+    lifts = np.stack([np.bincount(faces.ravel(), areas * column.repeat(3)) for column in gaps.T], axis=1)
     return points + 0.75 * lifts / np.bincount(faces.ravel(), areas)[:, None]
+
+
+def _untangled(points: Array, faces: Array, edge_mm: float) -> Array:
+    """Where long triangles cross in a narrow gap, their corners are smoothed and draw back behind them."""
+    average, among = neighbour_mean(both_ways(edges(faces)[0]), len(points)), None
+    # The nudge spares the intersection test its slow, exact path on triangles that lie in one plane.
+    points = points + np.random.default_rng(0).normal(0, 1e-4, points.shape)
+    for _ in range(_UNTANGLINGS):
+        tangled = np.unique(faces[intersecting_faces(points, faces, among)])
+        if not len(tangled):
+            break
+        normals = unit(vertex_area_vectors(points, faces))
+        points[tangled] += (0.25 * (average @ points - points) - edge_mm / 30 * normals)[tangled]
+        among = np.flatnonzero(np.isin(faces, tangled).any(1))
+    return points

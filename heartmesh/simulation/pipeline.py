@@ -16,6 +16,7 @@ from heartmesh.simulation.improving import GOOD
 from heartmesh.simulation.model import Model
 from heartmesh.simulation.parts import PARTS
 from heartmesh.simulation.resizing import check_remeshing, resized
+from heartmesh.simulation.skins import skin_of
 from heartmesh.simulation.solid import Solid
 from heartmesh.simulation.sources import Source
 from heartmesh.simulation.template_files import volume_template_for
@@ -35,16 +36,11 @@ def build_model(
     progress: Progress = silent,
 ) -> tuple[Model, dict[str, Any]]:
     """`walls_mm` has a thickness, or None for the default, for each pool that the whole heart gives a thin wall."""
-    if edge_mm is not None:
-        check_remeshing(source.template.moved(source.frames[0]), part, edge_mm)
     progress("Making the tetrahedra", 0.15)
     thickness_mm = {}
     if part == "whole-heart" and source.deformation is not None:
         thickness_mm = {pool: walls_mm[pool] or for_size(mm, source.deformation) for pool, mm in ADULT_MM.items()}
-    solid = carried(volume_template_for(part, source.template), source, thickness_mm)
-    if edge_mm is not None:
-        progress("Remeshing", 0.3)
-        solid = resized(solid.skin, part, edge_mm)
+    solid = _tetrahedra(source, part, edge_mm, thickness_mm)
     fibres, facts = None, _measure(solid, part)
     if wall := PARTS[part].wall:
         progress("Laying the fibres", 0.6)
@@ -62,6 +58,15 @@ def build_model(
         facts["thin_walls"] = {"thickness_mm": named, REACHED: round(percent_reached(solid, thickness_mm), 1)}
     facts |= {"frames": len(source.frames), "notices": [*thickness_notices(facts), *_quality_notices(facts)]}
     return Model(PARTS[part], solid, fibres, _motion(solid, source, part), beat_s), facts
+
+
+def _tetrahedra(source: Source, part: str, edge_mm: float | None, thickness_mm: dict[int, float]) -> Solid:
+    if edge_mm is not None:
+        check_remeshing(source.mesh, part, edge_mm)
+        if not thickness_mm:  # the job has delivered the whole surface
+            return resized(skin_of(part, source.mesh), part, edge_mm)
+    solid = carried(volume_template_for(part, source.template), source, thickness_mm)
+    return solid if edge_mm is None else resized(solid.skin, part, edge_mm)
 
 
 def _motion(solid: Solid, source: Source, part: str) -> Array | None:

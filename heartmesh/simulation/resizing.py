@@ -20,7 +20,7 @@ _MOST_MILLIONS, _PER_CUBED_EDGE = 4, 9
 def check_remeshing(mesh: Complex, part: str, edge_mm: float) -> None:
     """Refuse at once what would run out of memory. The thin walls hold about as much as the LV muscle."""
     regions, factor = ([MYOCARDIUM], 2) if part == "whole-heart" else (PARTS[part].regions, 1)
-    millions = _PER_CUBED_EDGE * factor * abs(mesh.surface(regions).volume_ml) / 1000 / edge_mm**3
+    millions = _PER_CUBED_EDGE * factor * mesh.surface(regions).volume_ml / 1000 / edge_mm**3
     if millions > _MOST_MILLIONS:
         raise Refusal(
             f"Edges of {edge_mm:g} mm give about {millions:.1f} million tetrahedra, and the limit is {_MOST_MILLIONS}.",

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from heartmesh.core import anatomy
+from heartmesh.core.errors import Refusal
 from heartmesh.core.heart import lv_wall
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array
@@ -19,6 +20,13 @@ _RIM_MM = 4.0
 
 
 def skin_of(part: str, mesh: Complex) -> Complex:
+    skin, wall = _cut(part, mesh), PARTS[part].wall
+    if wall and not (skin.named(wall.mitral).any() and skin.named(*wall.base).any()):
+        raise Refusal(f"The template lacks the named faces that {part} needs.", "See docs/template.md.")
+    return skin
+
+
+def _cut(part: str, mesh: Complex) -> Complex:
     if part == "whole-heart":
         return heart_walls(mesh)
     regions = PARTS[part].regions
@@ -32,8 +40,7 @@ def skin_of(part: str, mesh: Complex) -> Complex:
     else:
         names[mesh.named("mitral_annulus")], names[mesh.named("aortic_annulus")] = "la_wall", "aorta_wall"
     is_kept = np.isin(mesh.sides, list(regions)).any(1)
-    skin = with_names(mesh.only(regions), names[is_kept])
-    return _halved(skin) if part == "biventricle" else skin
+    return with_names(mesh.only(regions), names[is_kept])
 
 
 def names_of(mesh: Complex) -> Array:
@@ -60,7 +67,7 @@ def _ventricle_names(mesh: Complex) -> Array:
     return np.select(linings, ["lv_endocardium", "rv_endocardium"], names)
 
 
-def _halved(mesh: Complex) -> Complex:
+def halved(mesh: Complex) -> Complex:
     """The same shape with edges half as long, which gives the RV's wall two layers of tetrahedra."""
     points, faces, parents = split_edges(mesh.points, mesh.faces, np.ones(len(edges(mesh.faces)[0]), bool))
     return Complex(points, faces, mesh.sides[parents], mesh.face_ids[parents], mesh.face_names)

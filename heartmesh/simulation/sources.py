@@ -1,7 +1,7 @@
 """What an export needs from a result folder."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +30,12 @@ class Source:
     frames: list[Array]
     deformation: "Deformation | None" = None
     is_mirrored: bool = False
+
+    @property
+    def mesh(self) -> Complex:
+        """The first frame, facing outward."""
+        faces = self.template.faces[:, :: -1 if self.is_mirrored else 1]
+        return replace(self.template, points=self.frames[0].astype(float), faces=faces)
 
 
 def find_states(result: Path) -> tuple[str, list[Path]]:

@@ -8,14 +8,13 @@ from scipy.spatial import cKDTree
 from heartmesh.biventricle.parts import Parts
 from heartmesh.core import anatomy
 from heartmesh.core.anatomy import MYOCARDIUM, POOLS
-from heartmesh.core.errors import Refusal
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array
 from heartmesh.geometry.nearest import Places, nearest_places
 from heartmesh.simulation.filling import filled
 from heartmesh.simulation.heart_walls import ADULT_MM, THIN_OUTSIDE
 from heartmesh.simulation.parts import LININGS, OUTSIDES, PARTS
-from heartmesh.simulation.skins import names_of, skin_of, with_names
+from heartmesh.simulation.skins import halved, names_of, skin_of, with_names
 from heartmesh.simulation.solid import Solid
 
 _CONTRACTION = 0.12
@@ -33,10 +32,8 @@ class VolumeTemplate:
 
 def build_volume_template(part: str, template: Complex) -> VolumeTemplate:
     template = _half_contracted(template) if part == "biventricle" else template
-    skin, wall = skin_of(part, template), PARTS[part].wall
-    if wall and not (skin.named(wall.mitral).any() and skin.named(*wall.base).any()):
-        raise Refusal(f"The template lacks the named faces that {part} needs.", "See docs/template.md.")
-    solid = filled(skin, PARTS[part], _EDGE_MM.get(part, 2.0))
+    skin = skin_of(part, template)
+    solid = filled(halved(skin) if part == "biventricle" else skin, PARTS[part], _EDGE_MM.get(part, 2.0))
     if part != "whole-heart":
         anchored = np.unique(solid.skin.faces)
         return VolumeTemplate(solid, anchored, nearest_places(template.points, template.faces, solid.nodes[anchored]))

@@ -1,3 +1,8 @@
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in as many processes as there are cores
+
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -5,10 +10,12 @@ from heartmesh import mesh_biventricle, mesh_whole_heart
 from heartmesh.biventricle.model import kept_model
 from heartmesh.biventricle.phantom import phantom as cine_phantom
 from heartmesh.core.resources import BIVENTRICLE_MODEL
-from heartmesh.core.volume import Volume
+from heartmesh.core.volume import Grid, Volume
 from heartmesh.formats.images import write_volume
-from heartmesh.wholeheart.phantom import phantom
+from heartmesh.wholeheart.dressing import dress
+from heartmesh.wholeheart.phantom import chest_labels, phantom
 from heartmesh.wholeheart.template import load_template
+from support.painting import beating
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -54,3 +61,11 @@ def cine(ventricles, tmp_path_factory):
 def reconstructed(cine, tmp_path_factory):
     out = tmp_path_factory.mktemp("reconstructed")
     return mesh_biventricle(cine[0], out), out
+
+
+@pytest.fixture(scope="session")
+def beat(template):
+    """Five phases of a synthetic gated CT, and their true meshes."""
+    grid = Grid.around(template.points, 2.0, 36)
+    tissues = dress(template, Volume(chest_labels(grid), grid.affine), np.random.default_rng(0))
+    return beating(tissues, template, 5, voxel_mm=2.0)

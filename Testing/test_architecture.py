@@ -38,7 +38,7 @@ def test_imports_point_down_the_layers():
 def test_only_the_scene_imports_slicer_and_core_needs_only_numpy():
     for path in SOURCES:
         outside = {names[0] for names in imports(path)} - set(sys.stdlib_module_names) - {"heartmesh"}
-        assert layer_of(path) == "scene" or not outside & {"slicer", "qt"}, path
+        assert layer_of(path) == "scene" or not outside & {"slicer", "qt", "ctk"}, path
         assert layer_of(path) != "core" or outside <= {"numpy"}, path
 
 

@@ -4,22 +4,40 @@ import argparse
 import gc
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import heartmesh
 from heartmesh.core import resources
 from heartmesh.core.errors import Refusal
+from heartmesh.core.progress import Progress
 
 _SCHEMES = "heartmesh|mmwhs|totalsegmentator|hvsmr|MAP.json"
+_LAYOUTS = "NAME_image and NAME_label files, or a TotalSegmentator or nnU-Net data set"
 _DEVICE = "auto (default), cpu, cuda or cuda:N"
+Runner = Callable[[Any, Progress], Any]
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, runner: Runner = lambda job, progress: job.run(progress)) -> int:
+    """`runner` runs the jobs of `prepare` and `train`, which Slicer's scripts hand to their worker."""
     gc.set_threshold(100_000)  # importing torch makes so many objects that the default spends 0.3 s on collections
-    options = vars(_parser().parse_args(arguments))
+    options = vars(_parser(runner).parse_args(arguments))
+    return _exit_code(lambda: options.pop("run")(**options))
+
+
+def training_script(logic: Any, arguments: list[str]) -> int:
+    """A Slicer module's Scripts/train.py, given the module's logic and what follows the script's name."""
+    if "--install" in arguments and (code := _exit_code(logic.installRequirements)):
+        return code
+    words = [word for word in arguments if word not in ("--", "--install")]
+    command = words.pop(0) if words[:1] == ["prepare"] else "train"
+    return main([command, logic.JOB, *words], logic.run)
+
+
+def _exit_code(action: Callable[[], object]) -> int:
     try:
-        options.pop("run")(**options)
+        action()
     except Refusal as refusal:
         print(f"heartmesh: {refusal.cause}\n{refusal.remedy}", file=sys.stderr)
         return 2
@@ -37,22 +55,16 @@ def _progress(stage: str, fraction: float) -> None:
 
 
 def _summarise(result: "heartmesh.WholeHeart | heartmesh.Biventricle", out: Path) -> None:
+    from heartmesh.core.beat import ejection_rows
+
     if isinstance(result, heartmesh.WholeHeart):
-        from heartmesh.wholeheart.report import guessed_parts
-        from heartmesh.wholeheart.thin_walls import thickness_notices
-
-        lines = [*guessed_parts(result), *thickness_notices(result.report)]
+        from heartmesh.wholeheart.summary import notices
     else:
-        from heartmesh.biventricle.report import notices
-
-        lines = list(notices(result.report))
-        if cycle := result.report.get("cycle"):
-            lines.append(
-                f"{len(result.frames)} frames; LV ejection fraction {cycle['lv']['ejection_fraction_percent']:.0f}%"
-            )
+        from heartmesh.biventricle.summary import notices
     for name, volume_ml in result.volumes_ml.items():
         print(f"{name:<18}{volume_ml:7.1f} ml")
-    print(*lines, f"Report: {out / 'report.html'}", sep="\n")
+    beat = map(" ".join, ejection_rows(result.report))
+    print(*beat, *notices(result.report), f"Report: {out / 'report.html'}", sep="\n")
 
 
 def _whole_heart(out: Path, **options: Any) -> None:
@@ -106,35 +118,23 @@ def _shape_model(mean: Path, hearts: list[list[str]], out: Path, overwrite: bool
     print(f"Shape model: {out}")
 
 
-def _prepare_whole_heart(out: Path, **options: Any) -> None:
-    from heartmesh.wholeheart.prepare import prepare_whole_heart
+def _prepare(runner: Runner, job: str, **options: Any) -> None:
+    from heartmesh.jobs.training import PrepareBiventricleJob, PrepareWholeHeartJob
 
-    print(f"Wrote {prepare_whole_heart(pack=out, progress=_progress, **options)} cases to {out}")
-
-
-def _prepare_biventricle(out: Path, shapes: Path | None, count: int, seed: int) -> None:
-    from heartmesh.biventricle.model import load_model
-    from heartmesh.biventricle.prepare import prepare_biventricle
-    from heartmesh.biventricle.shapes import read_shapes
-
-    chosen = read_shapes(shapes) if shapes else load_model(resources.BIVENTRICLE_MODEL).shape.shapes
-    prepare_biventricle(out, chosen, count, seed, _progress)
-    print(f"Wrote {count} studies to {out}")
+    kind = PrepareWholeHeartJob if job == "whole-heart" else PrepareBiventricleJob
+    print(f"Wrote {runner(kind(**options), _progress)} cases to {options['out']}")
 
 
-def _train(job: str, minutes: float | None, steps: int | None, **options: Any) -> None:
-    from heartmesh.training.phases import Budget
+def _train(runner: Runner, **options: Any) -> None:
+    from heartmesh.jobs.training import TrainJob
 
-    if job == "whole-heart":
-        from heartmesh.wholeheart.train import train_whole_heart as train
+    print(f"Model: {runner(TrainJob(**options), _progress)}")
 
-        names = {"model": ("shipped", resources.WHOLE_HEART_MODEL), "recipe": ("paper", resources.PAPER_RECIPE)}
-    else:
-        from heartmesh.biventricle.train import train_biventricle as train
 
-        names = {"model": ("shipped", resources.BIVENTRICLE_MODEL)}
-    options |= {option: path for option, (name, path) in names.items() if options[option] == Path(name)}
-    print(f"Model: {train(budget=Budget(minutes or (None if steps else 60), steps), progress=_progress, **options)}")
+def _evaluate_whole_heart(**options: Any) -> None:
+    from heartmesh.jobs.evaluation import EvaluateWholeHeartJob
+
+    print(EvaluateWholeHeartJob(**options).run(_progress))
 
 
 def _evaluate_biventricle(model: Path | None, count: int) -> None:
@@ -162,15 +162,15 @@ def _command(commands: Any, name: str, run: Callable[..., None], summary: str) -
     return parser.add_argument
 
 
-def _add_job_options(add: Callable[..., object]) -> None:
-    add("--out", type=Path, required=True, metavar="DIR")
+def _add_job_options(add: Callable[..., object], out_help: str | None = None) -> None:
+    add("--out", type=Path, required=out_help is None, metavar="DIR", help=out_help)
     add("--model", type=Path, metavar="FILE", help="in place of the shipped model")
     add("--device", default="auto", help=_DEVICE)
     add("--no-refine", dest="refine", action="store_false", help="deliver what the networks alone give")
     add("--overwrite", action="store_true", help="replace results that are edited or came from another input")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(runner: Runner) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="heartmesh", description=heartmesh.__doc__)
     parser.add_argument("--version", action="version", version=heartmesh.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -179,7 +179,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, default=Path("heartmesh-demo"), metavar="DIR", help="default: %(default)s")
 
     add = _command(commands, "whole-heart", _whole_heart, "a CT or MR scan, or a label map, to a whole-heart mesh")
-    add("input", type=Path, metavar="INPUT", help="a NIfTI, NRRD or MHA file, a DICOM folder or a folder of masks")
+    add("input", type=Path, nargs="?", metavar="INPUT", help="a 3D or 4D image file, or a folder of DICOM or of masks")
+    add("--frames", type=Path, nargs="+", default=[], metavar="FILE", help="a gated series, as one file a phase")
     add("--modality", type=str.lower, choices=("ct", "mr"), help="default: inferred")
     add("--labels", metavar=_SCHEMES, help="the input is a label map with this numbering")
     add("--template", type=Path, metavar="FILE", help="in place of the shipped template")
@@ -252,8 +253,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--overwrite", action="store_true")
 
     prepare = commands.add_parser("prepare", help="make a training pack").add_subparsers(required=True, metavar="JOB")
-    add = _command(prepare, "whole-heart", _prepare_whole_heart, "add scans or label maps to a whole-heart pack")
-    add("folder", type=Path, metavar="FOLDER", help="NAME_image and NAME_label files, or either alone")
+    add = _command(
+        prepare, "whole-heart", partial(_prepare, runner, "whole-heart"), "add scans or label maps to a pack"
+    )
+    add("folder", type=Path, metavar="FOLDER", help=_LAYOUTS)
     add("--out", type=Path, required=True, metavar="PACK")
     add("--labels", metavar=_SCHEMES)
     add("--chests", type=Path, metavar="FOLDER", help="chest label maps to fit the hearts into, for painting")
@@ -261,15 +264,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--hold-out", type=int, default=0, metavar="N", help="keep the first N hearts for validation")
     add("--model", type=Path, metavar="FILE", help="supplies missing labels (default: the shipped model)")
 
-    add = _command(prepare, "biventricle", _prepare_biventricle, "simulate cine studies into a biventricle pack")
+    add = _command(
+        prepare, "biventricle", partial(_prepare, runner, "biventricle"), "simulate cine studies into a pack"
+    )
     add("--out", type=Path, required=True, metavar="PACK")
     add("--shapes", type=Path, metavar="FILE", help="from `heartmesh shape-model` (default: the shipped one)")
     add("--count", type=_positive(int), default=5000, metavar="N", help="default: %(default)s")
     add("--seed", type=int, default=0)
 
-    add = _command(commands, "train", _train, "train a model on a pack; repeat the command to resume")
+    add = _command(commands, "train", partial(_train, runner), "train a model on a pack; repeat the command to resume")
     add("job", choices=("whole-heart", "biventricle"))
-    add("pack", type=Path, metavar="PACK")
+    add("pack", type=Path, metavar="PACK", help=f"for the whole heart, also {_LAYOUTS}")
+    add("--labels", metavar=_SCHEMES, help="for a folder that is not yet a pack")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--minutes", type=_positive(float), help="the time box (default: 60, unless --steps is given)")
     add("--steps", type=_positive(int))
@@ -280,6 +286,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", default="auto", help=_DEVICE)
 
     evaluate = commands.add_parser("evaluate", help="score a model").add_subparsers(required=True, metavar="JOB")
+    add = _command(evaluate, "whole-heart", _evaluate_whole_heart, "the paper's tables, on scans with label maps")
+    add("folder", type=Path, metavar="FOLDER", help=_LAYOUTS)
+    add("--labels", metavar=_SCHEMES)
+    _add_job_options(add, out_help="for scores.csv and the plots")
+
     add = _command(evaluate, "biventricle", _evaluate_biventricle, "the network's error on simulated studies")
     add("--model", type=Path, metavar="FILE")
     add("--count", type=_positive(int), default=200, metavar="N", help="studies for each level (default: 200)")

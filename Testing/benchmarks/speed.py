@@ -16,6 +16,7 @@ import heartmesh
 from heartmesh.core.mesh import Surface
 from heartmesh.formats.meshes import write_mesh
 from heartmesh.geometry.intersection import intersecting_faces
+from heartmesh.jobs.process import Worker
 from heartmesh.wholeheart.template import load_template
 
 # A child's peak memory starts at its parent's, so a small process starts it and measures it.
@@ -25,6 +26,13 @@ child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subproc
 _, status, usage = os.wait4(child.pid, 0)
 print(usage.ru_maxrss)
 sys.exit(status > 0)
+"""
+LOAD_MODULES = """
+import time
+from support import host
+started = time.perf_counter()
+host.load_module("LinFloHeart"), host.load_module("BiVContourRecon")
+print(f"{'loading both Slicer modules':<52}{time.perf_counter() - started:7.2f} s")
 """
 
 
@@ -76,14 +84,32 @@ def time_linflonet(python, scan, scratch):
     )
 
 
-def time_slicer(ct, guide_points):
+def time_slicer(ct, views, cycle):
     sys.path.append(str(Path(__file__).parents[1]))
     from support import host
 
+    def apply(name, panel):
+        stalls = []
+
+        def click():
+            started = time.perf_counter()
+            panel.ui.applyButton.click()
+            stalls.extend([time.perf_counter() - started, host.wait_until(lambda: panel.run is None)])
+            assert panel.ui.statusLabel.text == "Done."
+
+        warm(f"panel, {name}, new worker", lambda: (Worker.dismiss_warm(), click()))
+        warm(f"panel, {name}, warm worker", click)
+        print(f"{'  longest stall of the event loop':<52}{max(stalls):7.2f} s")
+
+    subprocess.run([sys.executable, "-c", LOAD_MODULES], cwd=Path(__file__).parents[1], check=True)
     host.start()
-    volume, whole, biventricle = host.load(ct), *map(host.load_module, ("LinFloHeart", "BiVContourRecon"))
-    warm("Slicer logic, 512x512x300 CT", lambda: whole.LinFloHeartLogic().process(volume))
-    warm("Slicer logic, one frame of guide points", lambda: biventricle.BiVContourReconLogic().process(guide_points))
+    whole, biventricle = map(host.open_panel, ("LinFloHeart", "BiVContourRecon"))
+    whole.settings["input"] = host.load(ct)
+    apply("512x512x300 CT", whole)
+    biventricle.settings["views"] = [host.load_segmentation(file) for file in sorted(views.iterdir())]
+    apply("one cine frame", biventricle)
+    biventricle.settings["views"], biventricle.settings["guidePoints"] = [], str(cycle)
+    apply("25 frames", biventricle)
 
 
 def main():
@@ -122,7 +148,7 @@ def main():
         )
         cold("command line, 25 frames", *command, "biventricle", data / "cine/cycle", *out)
         cold("command line, --help", *command, "--help")
-        time_slicer(ct, data / "sliced/heart_01_strong/points")
+        time_slicer(ct, data / "sliced/heart_01_strong/labels", data / "cine/cycle")
         warm("Python, MR", lambda: heartmesh.mesh_whole_heart(mr))
         for title, source in {
             "one frame of guide points": data / "sliced/heart_01_strong/points",

@@ -1,19 +1,17 @@
 import numpy as np
 import pytest
+import slicer
 from scipy.spatial.transform import Rotation
 
 from heartmesh import Refusal, mesh_biventricle
 from heartmesh.biventricle.phantom import phantom
 from heartmesh.core.volume import Volume, affine_matrix, transform
 from heartmesh.formats.images import write_volume
-
-slicer = pytest.importorskip("slicer")
-host = pytest.importorskip("support.host")
+from support import host
 
 
 @pytest.fixture
 def logic():
-    host.start()
     return host.load_module("BiVContourRecon").BiVContourReconLogic()
 
 
@@ -67,3 +65,16 @@ def test_empty_input_is_refused(logic):
     ):
         with pytest.raises(Refusal, match=cause):
             logic.process(views)
+
+
+def test_a_run_keeps_the_unsaved_edit_of_a_sequence_frame(logic):
+    sequence = logic.loadSample()[0]
+    for number in range(2, 8):
+        sequence.RemoveDataNodeAtValue(str(number))
+    browser = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSequenceBrowserNode")
+    browser.SetSaveChanges(sequence, False)
+    browser.SetSelectedItemNumber(1)
+    shown = browser.GetProxyNode(sequence).GetSegmentation()
+    shown.AddEmptySegment("mine")
+    assert logic.process(sequence).browser is not browser
+    assert shown.GetSegment("mine")

@@ -1,22 +1,18 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import slicer
 
 from heartmesh import Refusal, mesh_whole_heart
 from heartmesh.core import anatomy
-from support import copies
-from support.data import ROOT
-
-slicer = pytest.importorskip("slicer")
-host = pytest.importorskip("support.host")
+from heartmesh.core.volume import affine_matrix
+from heartmesh.formats.images import write_volume
+from heartmesh.formats.phases import read_phases
+from support import copies, host
 
 
 @pytest.fixture
 def logic():
-    host.start()
     return host.load_module("LinFloHeart").LinFloHeartLogic()
 
 
@@ -49,12 +45,64 @@ def test_a_refusal_crosses_the_process_and_leaves_the_scene_alone(logic):
     assert slicer.mrmlScene.GetNumberOfNodes() == count
 
 
-def test_the_slicer_process_never_imports_torch(synthetic):
-    code = f"""
-import sys
-from support import host
-host.start()
-models = host.load_module("LinFloHeart").LinFloHeartLogic().process(host.load({str(synthetic[0])!r}), refine=False)
-assert len(models) == 8 and not {{"torch", "pymeshlab"}} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "Testing", check=True)
+def test_a_region_of_interest_crops_the_scan_under_its_transform(logic, synthetic, meshed):
+    volume, roi = host.load(synthetic[0]), slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsROINode")
+    parent = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    slicer.util.updateTransformMatrixFromArray(parent, affine_matrix(np.eye(3), np.array([0, 0, 900])))
+    volume.SetAndObserveTransformNodeID(parent.GetID())
+    centre = meshed[0].heart.points.mean(0) * [-1, -1, 1]
+    with pytest.raises(Refusal, match="not placed"):
+        logic.process(volume, roi=roi)
+    roi.SetCenter(*centre)
+    roi.SetSize(200, 200, 110)
+    with pytest.raises(Refusal, match="outside"):
+        logic.process(volume, roi=roi)
+    roi.SetCenter(*(centre + np.array([0, 0, 885])))
+    outputs = logic.process(volume, roi=roi)
+    assert outputs.report["outside_scan"]["aorta"] > 0.2
+    assert outputs.report["volumes_ml"]["lv"] == pytest.approx(meshed[0].volumes_ml["lv"], rel=0.06)
+    assert outputs.segmentation.GetTransformNodeID() == parent.GetID()
+
+
+def test_a_segmentation_gives_the_mesh_of_its_label_map(logic, meshed, tmp_path):
+    labels = meshed[0].labels
+    cut = labels.crop(
+        (slice(0, int(np.argwhere(labels.array == anatomy.LA)[:, 0].max()) - 3), slice(0, 156), slice(0, 156))
+    )
+    write_volume(tmp_path / "cut.nrrd", cut)
+    node = host.load_segmentation(tmp_path / "cut.nrrd")
+    with pytest.raises(Refusal, match="No segment"):
+        logic.process(node)
+    names = (
+        "Myocardium",
+        "left atrium",
+        "left ventricle of heart",
+        "heart_atrium_right",
+        "RV",
+        "Aorta",
+        "pulmonary_artery",
+    )
+    for number, name in enumerate(names):
+        node.GetSegmentation().GetNthSegment(number).SetName(name)
+    expected = mesh_whole_heart(tmp_path / "cut.nrrd", labels="heartmesh").surfaces["la"].points
+    assert np.abs(host.points_lps(logic.process(node)["la"]) - expected).max() < 0.01
+
+
+def test_a_volume_sequence_gives_sequences_in_its_own_browser(logic, beat, tmp_path):
+    sequence, browser = map(slicer.mrmlScene.AddNewNodeByClass, ("vtkMRMLSequenceNode", "vtkMRMLSequenceBrowserNode"))
+    for number, percent in ((0, "0"), (2, "40")):
+        write_volume(tmp_path / "phase.nrrd", beat[0][number])
+        sequence.SetDataNodeAtValue(host.load(tmp_path / "phase.nrrd"), percent)
+    browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+    outputs = logic.process(sequence)
+    assert (outputs.browser, outputs.chart.GetNumberOfPlotSeriesNodes()) == (browser, 4)
+    browser.SetSelectedItemNumber(1)
+    pool = slicer.util.arrayFromSegmentBinaryLabelmap(outputs.segmentation, "lv", browser.GetProxyNode(sequence))
+    assert np.count_nonzero(pool) * 0.008 == pytest.approx(beat[1][2].surface([anatomy.LV]).volume_ml, rel=0.1)
+
+    storage = slicer.vtkMRMLVolumeSequenceStorageNode()
+    storage.SetFileName(str(tmp_path / "beat.seq.nrrd"))
+    assert storage.WriteData(sequence)
+    for read, number in zip(read_phases([tmp_path / "beat.seq.nrrd"]), (0, 2), strict=True):
+        assert np.array_equal(read().array, beat[0][number].array)
+        assert read().affine == pytest.approx(beat[0][number].affine)

@@ -9,11 +9,11 @@ from heartmesh.core.volume import Grid, transform
 from heartmesh.formats.recipes import read_recipe
 from heartmesh.geometry.fields import sample, tensor
 from heartmesh.wholeheart.augmentation import random_affine, random_warp
+from heartmesh.wholeheart.hounsfield import infer_modality
 from heartmesh.wholeheart.intensity import normalise
 from heartmesh.wholeheart.model import LinFloNet, load_model
 from heartmesh.wholeheart.networks import linear_matrix
 from heartmesh.wholeheart.recipe import Recipe
-from heartmesh.wholeheart.scans import infer_modality
 from support.shapes import sphere
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from heartmesh.biventricle.parts import Parts
+from heartmesh.core.beat import beat_measures
 from heartmesh.core.mesh import Surface
 from heartmesh.core.ventricles import WALL
 from heartmesh.core.volume import Array
@@ -73,21 +74,11 @@ class Measurer:
         }
 
     def cycle(self, meshes: list[Array], frames: list[dict[str, Any]]) -> dict[str, Any]:
-        """Adds each frame's strain to `frames`. ED and ES are the LV's fullest and emptiest frames."""
-        lv = [frame["volumes_ml"]["lv_endo"] for frame in frames]
-        diastole, systole = int(np.argmax(lv)), int(np.argmin(lv))
+        """Adds each frame's strain to `frames`."""
+        summary = beat_measures(*([frame["volumes_ml"][name] for frame in frames] for name in ("lv_endo", "rv_endo")))
+        diastole, systole = summary["ed_frame"], summary["es_frame"]
         for points, frame in zip(meshes, frames, strict=True):
             frame["strain_percent"] = self.strains_percent(points, meshes[diastole])
-        summary: dict[str, Any] = {"ed_frame": diastole, "es_frame": systole}
-        for side in ("lv", "rv"):
-            edv, esv = (frames[number]["volumes_ml"][f"{side}_endo"] for number in (diastole, systole))
-            stroke = edv - esv
-            summary[side] = {
-                "edv_ml": edv,
-                "esv_ml": esv,
-                "stroke_volume_ml": round(stroke, 2),
-                "ejection_fraction_percent": round(100 * stroke / edv, 2),
-            }
         masses = [frame["lv_mass_g"] for frame in frames]
         return summary | {
             "lv_mass_g": masses[diastole],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from heartmesh.biventricle.parts import Parts
+from heartmesh.biventricle.summary import notices
 from heartmesh.core.contours import LV_OUTLINE, LV_POOL, RV_POOL, Contours
 from heartmesh.core.ventricles import SURFACE_COLOURS, TITLES, Biventricle, Frame
 from heartmesh.core.volume import Array
@@ -23,15 +24,6 @@ _SLICE_COLUMNS = {
     "residual_mm": "After (mm)",
     "left_out_aligned_mm": "Left out (mm)",
 }
-
-
-def notices(report: dict[str, Any]) -> Iterator[str]:
-    if report["handedness"] == "left":
-        yield "The study is mirrored, or has no true orientation. The mesh overlays it, and so is mirrored too."
-    for name in report["set_aside"]:
-        yield f"'{name}' could not be reconciled with the other slices, and was set aside."
-    if stiff := [str(number) for number, frame in enumerate(report["frames"]) if frame["quality"]["stiffened"]]:
-        yield f"To stay sound, the mesh follows the contours less closely in frames: {', '.join(stiff)}."
 
 
 def report_page(result: Biventricle, parts: Parts) -> str:

@@ -1,5 +1,7 @@
 """The structures of the whole heart, with their label values and colours."""
 
+import re
+
 MYOCARDIUM, LA, LV, RA, RV, AORTA, PULMONARY_ARTERY = range(1, 8)
 # The thin tubes of the thick-wall LV are regions of the template, but never labels.
 INLET_TUBE, OUTLET_TUBE = 8, 9
@@ -52,3 +54,26 @@ OPENINGS = {
     "right_superior_pulmonary_vein": LA,
     "right_inferior_pulmonary_vein": LA,
 }
+_FILLER = {"the", "of", "heart", "blood", "cavity", "pool", "bloodpool"}
+_NAMES = {
+    MYOCARDIUM: (
+        "myocardium",
+        "myo",
+        "lv myo",
+        "lv myocardium",
+        "left ventricle myocardium",
+        "left ventricular myocardium",
+    ),
+    LA: ("la", "left atrium"),
+    LV: ("lv", "left ventricle"),
+    RA: ("ra", "right atrium"),
+    RV: ("rv", "right ventricle"),
+    AORTA: ("aorta", "ao", "ascending aorta"),
+    PULMONARY_ARTERY: ("pa", "pulmonary artery", "pulmonary trunk"),
+}
+
+
+def structure_named(name: str) -> int | None:
+    """The structure that a name such as `LV`, `left ventricle of heart` or `heart_atrium_right` stands for."""
+    words = set(re.split(r"[\W_]+", name.lower())) - _FILLER - {""}
+    return next((value for value, names in _NAMES.items() if any(words == set(n.split()) for n in names)), None)

@@ -8,18 +8,23 @@ import numpy as np
 
 from heartmesh.core import anatomy
 from heartmesh.core.mesh import Complex, Surface
-from heartmesh.core.volume import Volume
+from heartmesh.core.volume import Array, Volume
 
 LV_WALL_FACES = {1: "inner", 2: "outer", 3: "mitral_rim", 4: "aortic_rim"}
 
 
 @dataclass(frozen=True)
 class WholeHeart:
-    """`mesh` is the deformed template, tubes included. `labels` is on the input's grid, and `report` is report.json."""
+    """`mesh` is the deformed template, tubes included. `labels` is on the input's grid, and `report` is report.json.
+
+    `confidence` is for each point of `mesh`. A series has each phase in `frames`, and is otherwise its first phase.
+    """
 
     mesh: Complex
     labels: Volume
     report: dict[str, Any]
+    confidence: Array
+    frames: tuple["WholeHeart", ...] = ()
 
     @cached_property
     def heart(self) -> Complex:

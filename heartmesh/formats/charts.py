@@ -52,3 +52,25 @@ def line_chart(curves: Mapping[str, tuple[Sequence[float], Colour]], caption: st
         drawing += f'<polyline points="{line}" fill="none" stroke="rgb{colour}" stroke-width="2">'
         drawing += f"<title>{escape(name)}</title></polyline>"
     return svg_figure(340, 240, drawing, caption)
+
+
+def strip_chart(groups: Sequence[tuple[Sequence[float], Colour]], caption: str) -> str:
+    """A dot for each value, and a bar at each group's mean."""
+    low, high = min(min(values) for values, _ in groups), max(max(values) for values, _ in groups)
+    step = 10 ** math.floor(math.log10(max(high - low, 0.01)))
+    step *= 0.2 if high - low < 1.5 * step else 0.5 if high - low < 3 * step else 1
+    first, last = math.floor(low / step), math.floor(high / step) + 1
+
+    def y(value: float) -> float:
+        return 225 - 210 * (value / step - first) / (last - first)
+
+    drawing, width = "", 290 / len(groups)
+    for tick in (step * number for number in range(first, last + 1)):
+        drawing += f'<path d="M40 {y(tick):.1f}H330" stroke="#ddd"/>' + _text(36, y(tick), f"{tick:.4g}", "end")
+    for number, (values, colour) in enumerate(groups):
+        left = 40 + width * (number + 0.2)
+        drawing += f'<path d="M{left:.1f} {y(sum(values) / len(values)):.1f}h{0.6 * width:.1f}" stroke="black"/>'
+        for place, value in enumerate(values):
+            x = left + 0.6 * width * (place + 0.5) / len(values)
+            drawing += f'<circle cx="{x:.1f}" cy="{y(value):.1f}" r="2.5" fill="rgb{colour}"/>'
+    return svg_figure(340, 240, drawing, caption)

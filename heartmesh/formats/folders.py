@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from typing import Any
 from heartmesh.core.errors import Refusal
 
 REPORT = "report.json"
+PUBLISHING = threading.Lock()
+"""Held while a result takes an earlier one's place, which a process that is asked to end must not cut short."""
 
 
 def describe_input(*paths: Path) -> dict[str, str]:
@@ -62,24 +65,31 @@ def staged(out: Path, report: dict[str, Any]) -> Iterator[Path]:
     """
     is_new = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=out))
+    scratch = Path(tempfile.mkdtemp(prefix=f".partial-{os.getpid()}-", dir=out))
     try:
         yield scratch
         names = sorted(file.relative_to(scratch).as_posix() for file in scratch.rglob("*") if file.is_file())
         text = json.dumps({**report, "files": {name: _digest(scratch / name) for name in names}}, indent=2)
         (scratch / REPORT).write_text(text + "\n", encoding="utf-8")
         stale = [out / name for name in _earlier_result(out)[1] if name not in names]
-        for name in (*names, REPORT):
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).replace(out / name)
-        for file in stale:
-            file.unlink(missing_ok=True)
-            with suppress(OSError):  # stops at the first folder that still holds something
-                os.removedirs(file.parent)
+        with PUBLISHING:
+            for name in (*names, REPORT):
+                (out / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / name).replace(out / name)
+            for file in stale:
+                file.unlink(missing_ok=True)
+                with suppress(OSError):  # stops at the first folder that still holds something
+                    os.removedirs(file.parent)
     finally:
         shutil.rmtree(scratch)
         if is_new and not any(out.iterdir()):
             out.rmdir()
+
+
+def discard_staged(out: Path, pid: int) -> None:
+    """Remove the scratch folders that the process `pid` had in `out` when it ended."""
+    for scratch in out.glob(f".partial-{pid}-*"):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _digest(path: Path) -> str:

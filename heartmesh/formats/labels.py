@@ -3,15 +3,29 @@
 import gzip
 import json
 import re
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from heartmesh.core.anatomy import AORTA, CHAMBERS, LA, LV, MYOCARDIUM, PULMONARY_ARTERY, RA, RV, STRUCTURES
+from heartmesh.core.anatomy import (
+    AORTA,
+    CHAMBERS,
+    LA,
+    LV,
+    MYOCARDIUM,
+    PULMONARY_ARTERY,
+    RA,
+    RV,
+    STRUCTURES,
+    structure_named,
+)
 from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array, Volume
 from heartmesh.formats.headers import read_header
 from heartmesh.formats.images import image_stem, read_volume
+from heartmesh.formats.phases import read_phases
 
 Table = dict[int, int]
 """From a file's label values to structures."""
@@ -26,14 +40,6 @@ _TABLES = {
     "hvsmr": {1: LV, 2: RV, 3: LA, 4: RA, 5: AORTA, 6: PULMONARY_ARTERY},
     "totalsegmentator": _OURS,  # its heart-chamber task; a file may say otherwise
 }
-_NAMES = STRUCTURES | {
-    "myo": MYOCARDIUM,
-    "heart_myocardium": MYOCARDIUM,
-    "heart_atrium_left": LA,
-    "heart_ventricle_left": LV,
-    "heart_atrium_right": RA,
-    "heart_ventricle_right": RV,
-}
 _MOST_VALUES = 200
 _NO_CHAMBERS = (
     "TotalSegmentator 2 gives them with `--task heartchambers_highres`; its `total` tasks have one heart class."
@@ -45,10 +51,20 @@ def read_labels(path: Path, scheme: str) -> Volume:
 
     `scheme` is as for `scheme_table`.
     """
-    table = scheme_table(scheme)
-    if path.is_dir():
-        return _read_masks(path)
-    volume = read_volume(path)
+    scheme_table(scheme)  # an unknown one is refused before the reading
+    return _read_masks(path) if path.is_dir() else _relabelled(partial(read_volume, path), path, scheme)
+
+
+def read_label_phases(paths: Sequence[Path], scheme: str) -> list[Callable[[], Volume]]:
+    """As `read_phases`, for label maps."""
+    readers = read_phases(paths)
+    if len(readers) == len(paths):
+        return [partial(read_labels, path, scheme) for path in paths]
+    return [partial(_relabelled, read, paths[0], scheme) for read in readers]
+
+
+def _relabelled(read: Callable[[], Volume], path: Path, scheme: str) -> Volume:
+    table, volume = scheme_table(scheme), read()
     values = whole_numbers(volume.array, path)
     if (count := len(np.unique(values[::3, ::3, ::3]))) > _MOST_VALUES:
         raise Refusal(
@@ -94,7 +110,8 @@ def _parse_table(text: bytes | str, path: str) -> Table:
     try:
         for key, entry in json.loads(text, object_pairs_hook=tuple):
             name, values = (entry, key) if key.strip().isdigit() else (key, entry)
-            structure = _NAMES[re.sub(r"[\s-]+", "_", name.strip().lower())]
+            if (structure := structure_named(name)) is None:
+                raise KeyError(name)
             for value in values if isinstance(values, list) else [values]:
                 if float(value) != int(value) or table.setdefault(int(value), structure) != structure:
                     raise ValueError(f"the value {value} is no whole number, or is given to two structures")
@@ -108,7 +125,7 @@ def _parse_table(text: bytes | str, path: str) -> Table:
 def _totalsegmentator_table(path: Path, values: Array) -> Table:
     """The class map in the file's header. Without one, the values tell the heart-chamber task from version 1."""
     if names := _embedded_names(path):
-        table = {value: _NAMES[name] for value, name in names.items() if name in _NAMES}
+        table = {value: structure for value, name in names.items() if (structure := structure_named(name))}
         if not set(table.values()) & set(CHAMBERS):
             raise Refusal(f"The class map in {path} has no heart chambers.", _NO_CHAMBERS)
         return table
@@ -133,7 +150,7 @@ def _embedded_names(path: Path) -> dict[int, str]:
 
 
 def _read_masks(folder: Path) -> Volume:
-    files = {file: _NAMES.get((image_stem(file) or "").lower(), 0) for file in sorted(folder.iterdir())}
+    files = {file: structure_named(image_stem(file) or "") or 0 for file in sorted(folder.iterdir())}
     if not set(files.values()) & set(CHAMBERS):
         raise Refusal(f"{folder} has no mask of a heart chamber, such as heart_ventricle_left.nii.gz.", _NO_CHAMBERS)
     masks = ((file, read_volume(file)) for file in sorted(files, key=files.__getitem__) if files[file])
@@ -143,4 +160,6 @@ def _read_masks(folder: Path) -> Volume:
         if mask.array.shape != labels.shape or not np.allclose(mask.affine, first.affine, atol=1e-2):
             raise Refusal(f"{file.name} and {first_file.name} are on different grids.", "Give masks of one scan.")
         labels[mask.array > 0.5] = files[file]
+    if not np.isin(labels, CHAMBERS).any():
+        raise Refusal(f"The masks of the heart's chambers in {folder} are empty.", "Give a case that shows the heart.")
     return Volume(labels, first.affine)

@@ -41,7 +41,7 @@ class Distances:
     values: Tensor
     grid: Grid
 
-    def at(self, channels: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+    def at(self, vertices: Tensor, channels: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
         """Each point's distance in its own channel, and the gradient there."""
         _, b, c = self.grid.shape
         index = apply(tensor(np.linalg.inv(self.grid.affine)), points)

@@ -16,7 +16,7 @@ def tensor(array: Array, device: torch.device | str = "cpu") -> Tensor:
 
 def apply(matrix: Tensor, points: Tensor) -> Tensor:
     """Apply a 4x4 matrix to points of shape (..., 3)."""
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
+    return torch.addmm(matrix[:3, 3:], matrix[:3, :3], points.reshape(-1, 3).T).T.reshape(points.shape)
 
 
 def to_unit(grid: Grid) -> Array:

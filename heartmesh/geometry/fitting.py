@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -9,7 +10,6 @@ from torch import Tensor
 from torch.nn.functional import normalize, softplus
 
 from heartmesh.core.volume import Array, Grid, affine_matrix, transform
-from heartmesh.geometry.distance import Distances
 from heartmesh.geometry.fields import spline_upsample, tensor
 from heartmesh.geometry.flow import Flow, integrate
 from heartmesh.geometry.losses import collapse, face_vectors
@@ -36,9 +36,14 @@ class Attraction:
     lid: bool = False
 
 
+class Gauge(Protocol):
+    def at(self, vertices: Tensor, channels: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """For vertices that are now at `points`: how far each is outside its boundary, and the gradient of that."""
+
+
 @dataclass(frozen=True)
 class Target:
-    distances: Distances
+    distances: Gauge
     attractions: Sequence[Attraction]
     seen: Callable[[Array], Array]
     """Which points lie where the target says anything. The rest follow their neighbours."""
@@ -80,7 +85,7 @@ class _Pull:
         """A stand-in whose gradient is the force on each vertex."""
         with torch.no_grad():
             normals, (area, channels, open_ended, lid) = rows[:, 1:4], rows[:, 4:].T
-            distance, gradient = self._distances.at(channels.long(), moved)
+            distance, gradient = self._distances.at(rows[:, 0].long(), channels.long(), moved)
             gradient = normalize(gradient, dim=1, eps=0.3)
             force = area * distance / (1 + (distance / _SATURATION_MM).square()).sqrt()
             alongside = ((gradient * normals).sum(1) * 4 - 2.8).clamp(0, 1)

@@ -62,6 +62,9 @@ class Flow:
         moved, log_volume = integrate(tensor(self.velocity), self.grid, tensor(points), self.steps)
         return moved.numpy(), log_volume.numpy()
 
+    def reversed(self) -> "Flow":
+        return Flow(-self.velocity, self.grid, self.steps)
+
 
 @dataclass(frozen=True)
 class Deformation:

@@ -35,6 +35,8 @@ class BiventricleJob:
     rv_wall_mm: float = 3.0
     ball_pivoting: bool = False
     overwrite: bool = False
+    contours: str | None = None
+    """A scratch folder that also gets the contours before and after correction, for Slicer to show."""
 
     def run(self, progress: Progress = silent) -> Biventricle:
         if not RV_WALL_RANGE_MM[0] <= self.rv_wall_mm <= RV_WALL_RANGE_MM[1]:
@@ -61,6 +63,10 @@ class BiventricleJob:
 
             progress("Writing the results", 0.85)
             write_result(Path(self.out), result, model, with_ball_pivoting=self.ball_pivoting)
+        if self.contours is not None:
+            from heartmesh.biventricle.contour_files import write_contours
+
+            write_contours(Path(self.contours), result)
         progress("Done", 1.0)
         return result
 

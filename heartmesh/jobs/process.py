@@ -1,51 +1,166 @@
-"""Running a job in another process, which keeps torch out of this one."""
+"""Running jobs in another process, which keeps torch out of this one and stays warm between jobs."""
 
 import json
+import logging
 import os
+import queue
 import shutil
+import signal
 import subprocess
 import sys
+import threading
+import time
 from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import heartmesh
 from heartmesh.core.errors import Refusal
-from heartmesh.core.progress import Progress, silent
-from heartmesh.jobs.worker import MARK
+from heartmesh.jobs.worker import MARK, NO_MEMORY, Message, discard
+
+IDLE_SECONDS = 300.0
+_GRACE_SECONDS = 0.8
+# Slicer's launcher puts its own folders before those of PYTHONPATH, so ours come as arguments.
+_START = "import sys; sys.path[:0] = sys.argv[2:]; from heartmesh.jobs.worker import main; main(float(sys.argv[1]))"
 
 
-def run_in_worker(job: Any, progress: Progress = silent) -> None:
-    """Block until the job, a dataclass from `worker.JOBS`, has written its output folder."""
-    paths = [str(Path(heartmesh.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
-    last_lines: deque[str] = deque(maxlen=5)
-    outcome: dict[str, Any] = {}
-    with subprocess.Popen(
-        [shutil.which("PythonSlicer") or sys.executable, "-P", "-m", "heartmesh.jobs.worker"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
-        encoding="utf-8",
-        errors="replace",
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    ) as process:
-        assert process.stdin and process.stdout
-        print(
-            json.dumps({"job": type(job).__name__, "fields": asdict(job)}, default=os.fspath),
-            file=process.stdin,
-            flush=True,
+class Cancelled(Exception):
+    """The job was stopped on request."""
+
+
+def python() -> str:
+    return shutil.which("PythonSlicer") or sys.executable
+
+
+class Worker:
+    """One worker process. In Slicer `python()` is only a launcher, so the real process reports its own `pid`."""
+
+    _warm: ClassVar[deque["Worker"]] = deque()
+
+    def __init__(self, packages: Sequence[Path] = ()) -> None:
+        """`packages` are folders that the worker searches before its Python's own."""
+        self.pid: int | None = None
+        self._claim: Message = {}
+        self._messages: queue.Queue[Message | None] = queue.Queue()
+        self._last_lines: deque[str] = deque(maxlen=40)
+        self._warm_until = 0.0
+        self._launcher = subprocess.Popen(
+            [python(), "-P", "-c", _START, str(IDLE_SECONDS), *packages, Path(heartmesh.__file__).parents[1]],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        for line in filter(None, map(str.strip, process.stdout)):
-            if not line.startswith(MARK):
-                last_lines.append(line)
-            elif "progress" in (outcome := json.loads(line.removeprefix(MARK))):
-                progress(*outcome["progress"])
-    if "refusal" in outcome:
-        raise Refusal(*outcome["refusal"])
-    if "done" not in outcome:
-        raise Refusal(
-            f"The worker process ended with code {process.returncode}: {' '.join(last_lines) or 'it said nothing'}.",
-            "Check that torch and safetensors are installed for this Python, and that memory has not run out.",
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    @classmethod
+    def claimed(cls, scratch: Path, packages: Sequence[Path] = ()) -> "Worker":
+        """A warm worker or a new one, which will remove `scratch` if this process dies."""
+        worker = cls._warm.pop() if cls._warm else None
+        if worker is None or time.monotonic() > worker._warm_until or worker._launcher.poll() is not None:
+            if worker is not None:
+                worker.dismiss()
+            worker = cls(packages)
+        worker._send(scratch=str(scratch), out=None)
+        return worker
+
+    def release(self) -> None:
+        """Keep this worker for the next job. One is enough."""
+        self.dismiss_warm()
+        self._warm_until = time.monotonic() + 0.9 * IDLE_SECONDS  # a job must not cross the worker's own leaving
+        self._warm.append(self)
+
+    @classmethod
+    def dismiss_warm(cls) -> None:
+        while cls._warm:
+            cls._warm.pop().dismiss()
+
+    @property
+    def is_usable(self) -> bool:
+        return bool(self._launcher.stdin and not self._launcher.stdin.closed)
+
+    def run(self, job: Any, report: Callable[[Message], None], cancelled: threading.Event) -> Any:
+        """Block until the job, a dataclass with `run(progress)`, has ended. Returns its result if that is a path or a
+        number. `report` gets the messages `progress` and `device`.
+        """
+        out = Path(job.out).absolute() if getattr(job, "out", None) else None
+        self._send(
+            job=[type(job).__module__, type(job).__name__],
+            fields=asdict(job),
+            directory=Path.cwd(),
+            out=out,
+            out_is_new=bool(out and not out.exists()),
+        )
+        while not cancelled.is_set():
+            try:
+                message = self._messages.get(timeout=0.02)
+            except queue.Empty:
+                continue
+            if message is None or "failure" in message:  # a process that has failed is not trusted again
+                self.stop()
+                logging.getLogger("heartmesh").error(message["traceback"] if message else "\n".join(self._last_lines))
+                raise Refusal(*(message["failure"] if message else self._death()))
+            if "done" in message or "refusal" in message:
+                self._send(out=None)
+                if "refusal" in message:
+                    raise Refusal(*message["refusal"])
+                return message["done"]
+            report(message)
+        self.stop()
+        raise Cancelled
+
+    def dismiss(self) -> None:
+        """Ask the worker to leave."""
+        with suppress(OSError):
+            assert self._launcher.stdin
+            self._launcher.stdin.close()
+
+    def stop(self) -> None:
+        """End the real process and its launcher, within about a second, and remove what the job has left."""
+        self.dismiss()
+        self._reader.join(_GRACE_SECONDS)
+        if self._reader.is_alive():
+            if self.pid is not None:
+                with suppress(OSError):
+                    os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+            self._reader.join(_GRACE_SECONDS / 2)
+            self._launcher.kill()
+        self._launcher.wait()
+        discard(self._claim, self.pid or 0)
+
+    def _send(self, **request: object) -> None:
+        text = json.dumps(request, default=os.fspath)
+        self._claim |= json.loads(text)
+        with suppress(OSError):  # a dead worker is noticed when its output ends
+            print(text, file=self._launcher.stdin, flush=True)
+
+    def _read(self) -> None:
+        assert self._launcher.stdout
+        with self._launcher.stdout as lines:
+            for line in filter(None, map(str.strip, lines)):
+                if not line.startswith(MARK):
+                    self._last_lines.append(line)
+                elif "pid" in (message := json.loads(line.removeprefix(MARK))):
+                    self.pid = message["pid"]
+                else:
+                    self._messages.put(message)
+        self._messages.put(None)
+        self._launcher.wait()
+
+    def _death(self) -> tuple[str, str]:
+        code, lines = self._launcher.returncode, list(self._last_lines)
+        if fatal := next((line for line in lines if "fatal" in line.lower()), None):
+            return f"The worker crashed ({fatal}).", "Try again, on the CPU if this was on a GPU."
+        if self.pid is None:
+            said = lines[-1] if lines else f"code {code}"
+            return f"The worker could not start ({said}).", "Check that this Python is version 3.11 or later."
+        return (
+            f"The worker was killed (code {code}), most likely because memory ran out.",
+            f"{NO_MEMORY} Then try again.",
         )

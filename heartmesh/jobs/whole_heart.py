@@ -1,19 +1,23 @@
 """The whole-heart job, which the command line, Python and Slicer all run."""
 
-import os
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from heartmesh.core import anatomy
 from heartmesh.core.errors import Refusal
 from heartmesh.core.heart import WholeHeart
 from heartmesh.core.progress import Progress, silent
 from heartmesh.core.resources import WHOLE_HEART_MODEL
+from heartmesh.core.ventricles import frame_folders
 from heartmesh.core.volume import Volume
 from heartmesh.formats.folders import check_replaceable
-from heartmesh.jobs.common import PathLike, report_header, text_path
+from heartmesh.jobs.common import PathLike, report_header, text_path, text_paths
 
 if TYPE_CHECKING:
     from heartmesh.wholeheart.scans import Scan
@@ -25,7 +29,6 @@ FILES = [
     *(f"surfaces/{name}.vtp" for name in anatomy.STRUCTURES),
     "labels.nii.gz",
     "state.safetensors",
-    "report.html",
 ]
 
 
@@ -44,44 +47,44 @@ class WholeHeartJob:
     overwrite: bool = False
     thin_wall_mm: float | None = None
 
+    frames: Sequence[str] = ()
+    """Further phases of a series that has one file for each."""
+
     def run(self, progress: Progress = silent) -> WholeHeart:
-        source = Path(self.input)
-        self._check(source)
+        sources = [Path(each) for each in (self.input, *self.frames)]
+        self._check()
+        self._check_out(sources, len(sources))
         progress("Reading the input", 0.0)
         with ThreadPoolExecutor(1) as pool:
-            reading = pool.submit(self._read, source)
+            reading = pool.submit(self._read, sources)
             # Importing torch takes as long as reading a large scan, so the two overlap.
             from heartmesh.training.devices import choose_device
             from heartmesh.wholeheart import outputs, pipeline
             from heartmesh.wholeheart.model import load_model
+            from heartmesh.wholeheart.series import series_report
             from heartmesh.wholeheart.template import load_template
 
-            volume, scan = reading.result()
+            volume, phases = reading.result()
         own, device = load_template(Path(self.template)) if self.template else None, choose_device(self.device)
-        if scan is None:
-            fitted = pipeline.from_labels(
-                volume, own or load_template(), thin_wall_mm=self.thin_wall_mm, progress=progress
-            )
-        else:
-            model = load_model(Path(self.model or WHOLE_HEART_MODEL)).to(device)
-            fitted = pipeline.from_scan(
-                scan,
-                model,
-                load_template(),
-                refine=self.refine,
-                own_template=own,
-                thin_wall_mm=self.thin_wall_mm,
-                progress=progress,
-            )
-        header = report_header("whole-heart", source)
-        fitted = replace(fitted, result=replace(fitted.result, report=header | fitted.result.report))
+        fitted = pipeline.from_phases(
+            phases,
+            None if self.labels else load_model(Path(self.model or WHOLE_HEART_MODEL)).to(device),
+            load_template(),
+            refine=self.refine,
+            own_template=own,
+            thin_wall_mm=self.thin_wall_mm,
+            progress=progress,
+        )
+        frames = tuple(each.result for each in fitted) if len(fitted) > 1 else ()
+        report = series_report([each.report for each in frames]) if frames else fitted[0].result.report
+        result = replace(fitted[0].result, report=report_header("whole-heart", *sources) | report, frames=frames)
         if self.out is not None:
             progress("Writing the results", 0.85)
-            outputs.write_result(Path(self.out), fitted, volume, has_own_template=own is not None)
+            outputs.write_result(Path(self.out), result, fitted, volume, has_own_template=own is not None)
         progress("Done", 1.0)
-        return fitted.result
+        return result
 
-    def _check(self, source: Path) -> None:
+    def _check(self) -> None:
         if self.modality not in (None, "ct", "mr"):
             raise Refusal(f"'{self.modality}' is not a modality.", "Choose 'ct' or 'mr', or leave it out.")
         if self.labels is not None and not self.refine:
@@ -91,24 +94,37 @@ class WholeHeartJob:
                 f"Thin walls of {self.thin_wall_mm:g} mm are out of range.",
                 "Choose from {:g} to {:g} mm.".format(*THIN_WALL_RANGE_MM),
             )
+
+    def _check_out(self, sources: list[Path], count: int) -> None:
         if self.out is not None:
-            check_replaceable(Path(self.out), FILES, [source], self.overwrite)
+            names = [folder + name for folder in frame_folders(count) for name in FILES]
+            check_replaceable(Path(self.out), [*names, "report.html"], sources, self.overwrite)
 
-    def _read(self, source: Path) -> "tuple[Volume, Scan | None]":
-        from heartmesh.formats.images import read_volume
-        from heartmesh.formats.labels import read_labels
-        from heartmesh.wholeheart.scans import working_copy
+    def _read(self, sources: list[Path]) -> "tuple[Volume, list[Callable[[], Scan | Volume]]]":
+        """The first phase as it is stored, and a function that gives each phase ready for the pipeline."""
+        from heartmesh.formats.labels import read_label_phases
+        from heartmesh.formats.phases import read_phases
+        from heartmesh.wholeheart.scans import Scan, working_copy
 
-        if self.labels is not None:
-            return read_labels(source, self.labels), None
-        volume = read_volume(source)
-        return volume, working_copy(volume, self.modality)
+        readers = read_label_phases(sources, self.labels) if self.labels else read_phases(sources)
+        self._check_out(sources, len(readers))
+        volume = readers[0]()
+        first = volume if self.labels else working_copy(volume, self.modality)
+
+        def later(read: Callable[[], Volume]) -> Scan | Volume:
+            phase = read()
+            if phase.array.shape != volume.array.shape or not np.allclose(phase.affine, volume.affine, atol=1e-2):
+                raise Refusal("The phases are on different grids.", "Give the phases of one gated series.")
+            return working_copy(phase, first.modality) if isinstance(first, Scan) else phase
+
+        return volume, [lambda: first, *(partial(later, read) for read in readers[1:])]
 
 
 def mesh_whole_heart(
-    input: PathLike,
+    input: PathLike | None = None,
     out: PathLike | None = None,
     *,
+    frames: Sequence[PathLike] = (),
     modality: str | None = None,
     labels: PathLike | None = None,
     model: PathLike | None = None,
@@ -123,7 +139,9 @@ def mesh_whole_heart(
 
     Args:
         input: A NIfTI, NRRD or MHA file or a DICOM folder. With `labels`, a label map or a folder of masks.
+            A file with a fourth axis is a gated series.
         out: The folder for the result files. Without it nothing is written.
+        frames: In place of `input`, a gated series as one file for each phase, in order.
         modality: "ct" or "mr". By default it is inferred.
         labels: Says that the input is a label map, and how it is numbered: "heartmesh", "mmwhs",
             "totalsegmentator", "hvsmr" or a JSON file.
@@ -144,7 +162,8 @@ def mesh_whole_heart(
     """
     out, labels, model, template = map(text_path, (out, labels, model, template))
     modality = modality.lower() if modality else None
-    job = WholeHeartJob(
-        os.fspath(input), out, modality, labels, model, template, device, refine, overwrite, thin_wall_mm
-    )
+    if (input is None) == (not frames):
+        raise Refusal("There is no input, or there are two.", "Give one scan, or the phases of a series with --frames.")
+    first, *others = text_paths(frames or input)
+    job = WholeHeartJob(first, out, modality, labels, model, template, device, refine, overwrite, thin_wall_mm, others)
     return job.run(progress)

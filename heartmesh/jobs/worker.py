@@ -1,32 +1,105 @@
-"""The worker process: `python -m heartmesh.jobs.worker` runs the job on its standard input.
+"""The worker process, which runs the jobs on its standard input one after another.
 
-It answers in lines of ASCII JSON, each starting with `MARK`, since libraries print to the same stream.
+It answers in lines of ASCII JSON, each starting with `MARK`, since libraries print to the same stream. It leaves at
+once when its input ends, which is how a cancel, or the death of its owner, reaches it through a launcher.
 """
 
+import faulthandler
+import gc
 import json
-import sys
+import os
+import queue
+import shutil
+import threading
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
 
 from heartmesh.core.errors import Refusal
-from heartmesh.jobs.biventricle import BiventricleJob
-from heartmesh.jobs.whole_heart import WholeHeartJob
+from heartmesh.formats.folders import PUBLISHING, discard_staged
 
 MARK = "heartmesh-worker:"
-JOBS = {job.__name__: job for job in (WholeHeartJob, BiventricleJob)}
+NO_MEMORY = "Close other programs, or crop the input to the heart. On a GPU, choose the CPU."
+Message = dict[str, Any]
+
+
+def discard(claim: Message, pid: int) -> None:
+    """Remove what a job that was cut short has left: its scratch folder, and anything half-written in its `out`."""
+    if "scratch" in claim:
+        shutil.rmtree(claim["scratch"], ignore_errors=True)
+    if claim.get("out"):
+        discard_staged(Path(claim["out"]), pid)
+        if claim["out_is_new"]:
+            with suppress(OSError):
+                Path(claim["out"]).rmdir()
+
+
+def main(idle_seconds: float) -> None:
+    gc.set_threshold(100_000)
+    faulthandler.enable()
+    requests: queue.Queue[Message] = queue.Queue()
+    claim: Message = {}
+    # On Windows, loading a library hangs while another thread waits on the standard input itself.
+    source = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_listen, args=(source, requests, claim), daemon=True).start()
+    _send(pid=os.getpid())
+    with suppress(Exception):  # the job will meet the same error, and report it
+        import_module("torch")
+    while True:
+        try:
+            request = requests.get(timeout=idle_seconds)
+        except queue.Empty:
+            _leave({})
+        if "job" in request:
+            _send(**_outcome(request))
+
+
+def _listen(source: int, requests: queue.Queue[Message], claim: Message) -> None:
+    try:
+        for request in map(json.loads, os.fdopen(source, "rb")):
+            claim.update(request)
+            requests.put(request)
+    finally:
+        _leave(claim)
+
+
+def _leave(claim: Message) -> NoReturn:
+    with PUBLISHING:
+        discard(claim, os.getpid())
+        os._exit(0)
 
 
 def _send(**message: object) -> None:
-    print(f"\n{MARK}{json.dumps(message)}", flush=True)
+    with suppress(OSError):  # the owner has died, and `_listen` is about to tidy up
+        print(f"\n{MARK}{json.dumps(message, default=str)}", flush=True)
 
 
-def main() -> None:
-    request = json.loads(sys.stdin.readline())
+def _outcome(request: Message) -> Message:
     try:
-        JOBS[request["job"]](**request["fields"]).run(lambda stage, fraction: _send(progress=[stage, fraction]))
+        os.chdir(request["directory"])
+        module, name = request["job"]
+        job = getattr(import_module(module), name)(**request["fields"])
+        if hasattr(job, "device"):
+            from heartmesh.training.devices import explain_device
+
+            _send(device=explain_device(job.device))
+        result = job.run(lambda stage, fraction: _send(progress=[stage, fraction]))
+        return {"done": result if isinstance(result, Path | int | str) else None}
     except Refusal as refusal:
-        _send(refusal=[refusal.cause, refusal.remedy])
-    else:
-        _send(done=True)
+        return {"refusal": [refusal.cause, refusal.remedy]}
+    except Exception as error:
+        return {"failure": _failure(error), "traceback": traceback.format_exc()}
 
 
-if __name__ == "__main__":
-    main()
+def _failure(error: Exception) -> tuple[str, str]:
+    text = traceback.format_exception_only(error)[-1].strip().partition("\n")[0]
+    if isinstance(error, MemoryError) or any(words in text for words in ("out of memory", "allocate memory")):
+        return f"The worker ran out of memory ({text}).", NO_MEMORY
+    if isinstance(error, ImportError):
+        return f"The worker could not load a package ({text}).", "Install it again; for torch, use PyTorch Utils."
+    if isinstance(error, OSError):
+        return f"{text}.", "Check the path, its permissions and the free disk space."
+    return f"The worker failed ({text}).", "Try again. If it fails again, report it with the traceback in the log."

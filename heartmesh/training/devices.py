@@ -7,20 +7,38 @@ from heartmesh.core.errors import Refusal
 
 def choose_device(name: str) -> torch.device:
     """`auto` takes CUDA only when a convolution really runs on it."""
+    return _choose(name)[0]
+
+
+def explain_device(name: str) -> str:
+    """The device that `choose_device` takes, and why."""
+    device, reason = _choose(name)
+    return f"{torch.cuda.get_device_name(device) if device.type == 'cuda' else device.type.upper()}: {reason}"
+
+
+def _choose(name: str) -> tuple[torch.device, str]:
     try:
         device = torch.device("cuda" if name == "auto" else name)
         if device.type != "cpu":
             one = torch.ones(1, 1, 1, 1, 1, device=device)
             torch.conv3d(one, one).item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        if name == "auto":
-            return torch.device("cpu")
         reason = str(error).partition("\n")[0]
+        if name == "auto":
+            has_cuda = torch.version.cuda is not None
+            return torch.device("cpu"), f"CUDA does not work ({reason})" if has_cuda else "this torch has no CUDA"
         raise Refusal(f"The device '{name}' cannot be used: {reason}.", "Choose 'cpu' or 'auto'.") from error
-    return device
+    return device, "CUDA passed its test" if name == "auto" else "as chosen"
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 on the GPUs that have it. It has float32's range, so the loss needs no scaling."""
-    enabled = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.autocast("cuda" if enabled else "cpu", dtype=torch.bfloat16, enabled=enabled)
+    """bfloat16 for training, where the hardware has it. It has float32's range, so the loss needs no scaling.
+
+    Inference stays in float32, so that a mesh does not depend on the machine.
+    """
+    if device.type == "cuda":
+        is_native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:  # older versions of torch cannot tell
+        is_native = hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    enabled = is_native and torch.is_grad_enabled()
+    return torch.autocast(device.type if enabled else "cpu", dtype=torch.bfloat16, enabled=enabled)

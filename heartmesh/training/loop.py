@@ -40,7 +40,7 @@ def train(
     """
     network, model, checkpoint = task.network, out / "model.safetensors", out / "checkpoint.safetensors"
     run = {"phases": [asdict(phase) for phase in phases], "seed": seed, "inputs": inputs}
-    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.01)
+    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.01, foreach=True)
     at = load_checkpoint(checkpoint, run, network, optimiser) if checkpoint.exists() else Position()
     ends = np.cumsum([0, *(phase.share for phase in phases)]) / sum(phase.share for phase in phases)
     recent: dict[str, list[float]] = defaultdict(list)

@@ -20,19 +20,25 @@ _INTO_CHEST = (Stage(knots_mm=24, iterations=50, rate_mm=1.0, steps=2, stiffness
 
 
 def variation(heart: Complex, rng: np.random.Generator) -> Flow:
-    """A flow that contracts or dilates each pool at random: systole, hypertrophy, enlarged atria."""
-    grid = Grid.around(heart.points, 4, 24)
-    labels = rasterise(heart, grid, range(1, 8))
+    """A flow that contracts or dilates each pool at random: systole, hypertrophy, dilated ventricles and atria."""
     systole = rng.uniform(0, 1) * (rng.random() < 0.55)
+    thick, wide_lv, wide_rv, wide_la, wide_ra = rng.uniform(3, 8, 5) * (rng.random(5) < 0.17)
     outward_mm = {
-        LV: rng.normal(1, 1.5) - 8 * systole,
-        RV: rng.normal(0, 2) - 4 * systole,
-        LA: rng.uniform(0, 7) + 2 * systole,
-        RA: rng.uniform(-2, 4) + 2 * systole,
+        (LV,): rng.normal(1, 1.5) - 8 * systole + wide_lv - thick,
+        (LV, MYOCARDIUM): 0.8 * thick,
+        (RV,): rng.normal(0, 2) - 4 * systole + wide_rv,
+        (LA,): rng.uniform(0, 6) + 2 * systole + wide_la,
+        (RA,): rng.uniform(-2, 4) + 2 * systole + wide_ra,
     }
-    velocity = np.zeros((3, *grid.shape))
-    for pool, distance in outward_mm.items():
-        slope = np.array(np.gradient(ndimage.gaussian_filter((labels == pool).astype(float), 1.8)))
+    return swelling(heart, outward_mm)
+
+
+def swelling(heart: Complex, outward_mm: dict[tuple[int, ...], float]) -> Flow:
+    """A flow that moves the boundary of each union of structures outward by about so much."""
+    grid = Grid.around(heart.points, 4, 24)
+    labels, velocity = rasterise(heart, grid, range(1, 8)), np.zeros((3, *grid.shape))
+    for values, distance in outward_mm.items():
+        slope = np.array(np.gradient(ndimage.gaussian_filter(np.isin(labels, values).astype(float), 1.8)))
         velocity -= distance * slope / np.linalg.norm(slope, axis=0).max()
     return Flow(velocity, grid, 4)
 

@@ -22,7 +22,9 @@ class Warp:
     matrix: Array
 
     def of_grid(self) -> Tensor:
-        return apply(tensor(self.matrix), tensor(self.grid.points()) + self.displacement.movedim(0, -1))
+        return apply(
+            tensor(self.matrix), (self.displacement + tensor(self.grid.points()).movedim(-1, 0)).movedim(0, -1)
+        )
 
     def __call__(self, points: Tensor) -> Tensor:
         return apply(tensor(self.matrix), points + sample(self.displacement, self.grid, points))

@@ -1,35 +1,45 @@
-"""A tissue map from a heart in a chest: body, walls, fat, veins, airways and trabeculae that neither label map has."""
+"""A tissue map from a heart in a chest, with the body, veins, airways and lead that neither label map has."""
 
 import numpy as np
 from scipy import ndimage
 
 from heartmesh.core import anatomy
-from heartmesh.core.anatomy import AORTA, LA, LV, MYOCARDIUM, PULMONARY_ARTERY, RA, RV
+from heartmesh.core.anatomy import AORTA, LA, MYOCARDIUM, PULMONARY_ARTERY, RA, RV
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid, Volume
 from heartmesh.geometry.fields import smooth_noise, spline_upsample, tensor
 from heartmesh.geometry.masks import distance_to, near
-from heartmesh.geometry.raster import rasterise
 from heartmesh.geometry.surfaces import area_vectors, unit
 from heartmesh.geometry.tubes import tube
 from heartmesh.wholeheart import tissues as t
 from heartmesh.wholeheart.anatomies import CHEST_AORTA, CHEST_HEART, CHEST_PULMONARY_ARTERY
+from heartmesh.wholeheart.heart_tissues import BACK, LEFT, UP, draw_heart
 
-LEFT, BACK, UP = np.eye(3)
 # The chest maps' labels: lungs, spleen, stomach, pancreas, spine, ribs, liver, kidneys, back muscles.
 _CHEST_TISSUES = {
     1: t.LUNG, 3: t.ORGAN, 4: t.STOMACH, 5: t.ORGAN, 6: t.BONE, 7: t.BONE, 8: t.LIVER, 9: t.ORGAN, 11: t.MUSCLE,
     CHEST_HEART: t.HEART_FAT, CHEST_AORTA: AORTA, CHEST_PULMONARY_ARTERY: PULMONARY_ARTERY,
 }  # fmt: skip
+_LEAD_COURSE = ("superior_vena_cava", "tricuspid_valve")
 
 
-def dress(heart: Complex, chest: Volume, rng: np.random.Generator) -> Volume:
-    """The tissues on the chest's grid, whose voxels must be cubes."""
-    array = _body(chest, rng)
-    _airways_and_sternum(array, chest.grid, heart, rng)
-    _veins(array, chest.grid, heart, rng)
-    box = chest.grid.box(heart.points, 10)
-    _heart(array[box], chest.grid.crop(box), heart, rng)
+def dress(heart: Complex, chest: Volume, rng: np.random.Generator, traced: Array | None = None) -> Volume:
+    """The tissues on the chest's grid, whose voxels must be cubes.
+
+    `traced` is the heart's own label map on that grid. Its structures are then drawn in place of the mesh's.
+    """
+    array, grid = _body(chest, rng), chest.grid
+    # Maps of pools alone are the ones that trace trabeculae, pulmonary veins and the whole course of the arteries.
+    detailed = traced is not None and not (traced == MYOCARDIUM).any()
+    if traced is not None and detailed:
+        array[np.isin(array, anatomy.VESSELS)] = t.SOFT_TISSUE
+    _airways_and_sternum(array, grid, heart, rng)
+    _veins(array, grid, heart, rng, (RA,) if detailed else (LA, RA))
+    box = grid.box(heart.points, int(15 / grid.spacing_mm[0]))
+    if traced is not None and detailed:
+        np.copyto(array, np.where(traced == LA, np.uint8(t.PULMONARY_VEIN), traced), where=traced > 0)
+    draw_heart(array[box], grid.crop(box), heart, None if traced is None else traced[box], rng)
+    _lead(array, grid, heart, rng)
     return Volume(array, chest.affine)
 
 
@@ -68,10 +78,10 @@ def _airways_and_sternum(array: Array, grid: Grid, heart: Complex, rng: np.rando
     draw(t.MARROW, front, [[0, -16, -15], [0, -12, 50], [0, 12, 125]], rng.uniform(6, 9))
 
 
-def _veins(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -> None:
+def _veins(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator, pools: tuple[int, ...]) -> None:
     """Continue each vein from its cap, outward and then along its usual course."""
     for name, pool in anatomy.OPENINGS.items():
-        if pool not in (LA, RA):
+        if pool not in pools:
             continue
         faces = heart.faces[heart.named(name)]
         start, normal = heart.points[faces].mean((0, 1)), unit(area_vectors(heart.points, faces).sum(0))
@@ -90,41 +100,12 @@ def _veins(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -
             array[drawn] = np.where(np.isin(array[drawn], (AORTA, PULMONARY_ARTERY, t.BONE)), array[drawn], tissue)
 
 
-def _heart(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -> None:
-    voxel, u = float(grid.spacing_mm[0]), rng.uniform
-    labels = rasterise(heart, grid, range(1, 8))
-    # The chest's own vessels are the real ones, so ours serve only to join them to the valves.
-    from_ventricles = distance_to(np.isin(labels, (LV, RV)), voxel, 30)
-    for vessel in anatomy.VESSELS:
-        ours = labels == vessel
-        if (array[ours] == vessel).mean() > 0.3:
-            labels[ours & (from_ventricles > 18) & (array != vessel)] = 0
-    chambers = (labels > 0) & (labels < AORTA)
-    from_chambers, noise = distance_to(chambers, voxel, 14), smooth_noise(grid.shape, 18 / voxel, rng)
-    veins = np.isin(array, (t.PULMONARY_VEIN, t.SUPERIOR_CAVA, t.INFERIOR_CAVA))
-    vessels = np.isin(array, anatomy.VESSELS) & (from_chambers > 2)
-    array[(from_chambers < u(1, 6) + 2 * noise) & ~veins & ~vessels & ~np.isin(array, (t.BONE, t.MARROW))] = t.HEART_FAT
-    walls = (from_chambers < u(1.6, 2.8)) | near(labels == RV, voxel, u(2, 4.5))
-    walls |= near(vessels | (labels >= AORTA), voxel, 1.6)
-    array[walls & ~vessels & ~(veins & ~near(np.isin(labels, (MYOCARDIUM, RV, AORTA)), voxel, 2.2))] = t.WALL
-    array[(array == t.PULMONARY_VEIN) & near(labels == LA, voxel, 5)] = LA
-    np.copyto(array, labels, where=labels > 0)
-    _trabeculae(array, grid, heart, rng)
-
-
-def _trabeculae(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -> None:
-    voxel, u, points = float(grid.spacing_mm[0]), rng.uniform, grid.points()
-    valve = heart.points[heart.faces[heart.named("mitral_valve")]].mean((0, 1))
-    lining = heart.points[np.unique(heart.faces[heart.named("lv_endocardium")])]
-    apex = lining[np.linalg.norm(lining - valve, axis=1).argmax()]
-    axis = (apex - valve) / ((apex - valve) ** 2).sum()
-    along, noise = (points - valve) @ axis, smooth_noise(grid.shape, 3.5 / voxel, rng)
-    from_wall = distance_to(np.isin(array, (MYOCARDIUM, t.WALL)), voxel, 12)
-    rough = from_wall < along * u(2, 8) * (0.4 + 0.6 * noise)
-    array[(array == RV) & (from_wall < along * u(4, 14) * (0.4 + 0.6 * noise))] = t.RV_TRABECULAE
-    roots = lining[np.abs((lining - valve) @ axis - 0.68) < 0.04]
-    for side in (LEFT + 0.7 * UP, BACK - UP):  # the two papillary muscles
-        root = roots[(roots @ (side + rng.normal(0, 0.2, 3))).argmax()]
-        tip = root + u(0.35, 0.55) * (valve - root)
-        rough |= tube(grid, np.array([root, tip]), np.array([u(4, 7), u(2.5, 4)]))
-    array[(array == LV) & rough] = t.LV_TRABECULAE
+def _lead(array: Array, grid: Grid, heart: Complex, rng: np.random.Generator) -> None:
+    """From the superior vena cava through the tricuspid valve to the RV's apex."""
+    cava, valve = (heart.points[heart.faces[heart.named(name)]].mean((0, 1)) for name in _LEAD_COURSE)
+    atrium, ventricle = heart.surface([RA]).points, heart.surface([RV]).points
+    apex = ventricle[(ventricle @ (LEFT - 0.5 * BACK - 0.7 * UP)).argmax()]
+    path = np.array([cava + 70 * UP, cava, atrium.mean(0), valve, apex]) + rng.normal(0, 3, (5, 3))
+    drawn = tube(grid, path, np.full(5, rng.uniform(1.4, 2.4)))
+    for pool, lead in t.LEADS.items():
+        array[drawn] = np.where(array[drawn] == pool, lead, array[drawn])

@@ -18,10 +18,8 @@ FROM_SCRATCH = (
     Stage(knots_mm=11, iterations=50, rate_mm=0.7, steps=4, stiffness=4),
     Stage(knots_mm=6.5, iterations=50, rate_mm=0.4, steps=2, stiffness=4),
 )
-REFINEMENT = (
-    Stage(knots_mm=13, iterations=30, rate_mm=0.7, steps=2, stiffness=4),
-    Stage(knots_mm=7, iterations=40, rate_mm=0.4, steps=2, stiffness=6),
-)
+TO_CLASSES = (Stage(knots_mm=10, iterations=40, rate_mm=0.7, steps=2, stiffness=4),)
+TO_BORDERS = (Stage(knots_mm=6.5, iterations=30, rate_mm=0.35, steps=2, stiffness=3),)
 _LABEL_VOXEL_MM = 1.4
 
 
@@ -36,15 +34,17 @@ def fit(
     return replace(start, flows=(*start.flows, *flows)), transform(start.pose, points)
 
 
-def fit_labels(template: Complex, labels: Volume, stages: Sequence[Stage] = FROM_SCRATCH) -> tuple[Deformation, Array]:
-    """Fit the template to a label map in any place, orientation and size."""
-    pose = pose_from_labels(template, labels)
+def fit_labels(
+    template: Complex, labels: Volume, stages: Sequence[Stage] = FROM_SCRATCH, start: Deformation | None = None
+) -> tuple[Deformation, Array]:
+    """Fit the template to a label map in any place, orientation and size, or go on from `start`."""
+    pose = start.pose if start else pose_from_labels(template, labels)
     heart = np.isin(labels.array[::2, ::2, ::2], (MYOCARDIUM, *CHAMBERS))
     extent = transform(np.linalg.inv(pose) @ labels.affine, 2 * np.argwhere(heart))
     extent = extent.clip(template.points.min(0) - 60, template.points.max(0) + 60)  # stray voxels may lie anywhere
     grid = Grid.around(np.vstack([template.points, extent]), _LABEL_VOXEL_MM, 12)
     target = heart_target(template, label_shares(labels, grid.moved(pose)), grid, seen_in(labels.grid, pose))
-    return fit(template, Deformation(pose, np.eye(4)), target, stages, affine=True)
+    return fit(template, start or Deformation(pose, np.eye(4)), target, stages, affine=start is None)
 
 
 def centres(template: Complex, values: Sequence[int]) -> Array:

@@ -17,8 +17,6 @@ from heartmesh.wholeheart.model import LinFloNet, pose_anchors
 from heartmesh.wholeheart.scans import Scan
 from heartmesh.wholeheart.targets import Shares
 
-_PASSES = 2
-
 
 @dataclass(frozen=True)
 class Answer:
@@ -36,14 +34,23 @@ class Answer:
         return {value: self.probabilities[value] for value in values if self.probabilities[value].max() > 0.5}
 
 
-@torch.no_grad()
 def run_networks(scan: Scan, model: LinFloNet, template: Complex, sighting: Sighting) -> Answer:
     """The first pass only corrects the pose, so that the answer hardly depends on where the search began."""
-    anchors, pose = pose_anchors(template), sighting.pose
-    for _ in range(_PASSES):
-        image = scan.on(model.frame.moved(pose))
-        prediction = model(tensor(normalise(image, scan.modality), model.device))
-        flow = Flow(prediction.velocity.cpu().numpy(), model.flow_grid, model.recipe.flow.steps)
-        deformation = Deformation(pose, prediction.linear.cpu().numpy().astype(np.float64), (flow,))
-        pose = similarity(anchors, deformation(anchors))
-    return Answer(sighting, deformation, model.frame, image, prediction.logits.contiguous().softmax(0).cpu().numpy())
+    anchors, rough = pose_anchors(template), _run(scan, model, sighting, sighting.pose)
+    return _run(scan, model, sighting, similarity(anchors, rough.deformation(anchors)))
+
+
+def run_again(scan: Scan, model: LinFloNet, first: Answer) -> Answer:
+    """For another phase of the same heart. Pose and linear map stay, so that only the flow differs."""
+    return _run(scan, model, first.sighting, first.deformation.pose, first.deformation.linear)
+
+
+@torch.no_grad()
+def _run(scan: Scan, model: LinFloNet, sighting: Sighting, pose: Array, linear: Array | None = None) -> Answer:
+    image, device = scan.on(model.frame.moved(pose)), model.device
+    prediction = model(
+        tensor(normalise(image, scan.modality), device), None if linear is None else tensor(linear, device)
+    )
+    flow = Flow(prediction.velocity.cpu().half().numpy(), model.flow_grid, model.recipe.flow.steps)
+    deformation = Deformation(pose, prediction.linear.cpu().numpy().astype(np.float64), (flow,))
+    return Answer(sighting, deformation, model.frame, image, model.probabilities(prediction).cpu().numpy())

@@ -12,9 +12,10 @@ from heartmesh.core.anatomy import CHAMBERS, MYOCARDIUM
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid, affine_matrix
 from heartmesh.formats.arrays import read_arrays, write_arrays
-from heartmesh.geometry.fields import apply, sample, tensor
+from heartmesh.geometry.fields import sample_unit, tensor, to_unit
 from heartmesh.geometry.flow import clip_speed
 from heartmesh.training.devices import mixed_precision
+from heartmesh.wholeheart.borders import BorderNet
 from heartmesh.wholeheart.networks import FlowStage, LinearStage, Locator, linear_matrix
 from heartmesh.wholeheart.recipe import Recipe
 
@@ -27,7 +28,7 @@ _DISTANCE_UNIT_MM, _VELOCITY_UNIT_MM = 20.0, 1.5
 class Prediction:
     linear: Tensor
     velocity: Tensor
-    logits: Tensor
+    features: Tensor
 
 
 class LinFloNet(nn.Module):
@@ -46,6 +47,7 @@ class LinFloNet(nn.Module):
         self.locator = Locator(recipe.locator)
         self.linear = LinearStage(recipe.linear, shape)
         self.flow = FlowStage(recipe.flow)
+        self.border = BorderNet(recipe.border) if recipe.border else None
         self.register_buffer("template_distance", torch.zeros(1, *shape))
 
     @staticmethod
@@ -68,17 +70,22 @@ class LinFloNet(nn.Module):
 
     def moved_distance(self, linear: Tensor) -> Tensor:
         """The template's distance map under the same linear map as the template."""
-        origins = apply(torch.linalg.inv(linear.detach()), tensor(self.frame.points(), self.device))
-        return sample(self.template_distance, self.frame, origins)[..., 0]
+        origins = self.frame.moved(to_unit(self.frame) @ np.linalg.inv(linear.detach().cpu().numpy())).points()
+        return sample_unit(self.template_distance, tensor(origins, self.device))[..., 0]
 
-    def forward(self, image: Tensor) -> Prediction:
-        linear = self.linear_stage(image)
+    def forward(self, image: Tensor, linear: Tensor | None = None) -> Prediction:
+        linear = self.linear_stage(image) if linear is None else linear
         channels = torch.stack([image, self.moved_distance(linear)])[None]
         with mixed_precision(self.device):
-            velocity, logits = self.flow(channels)
+            velocity, features = self.flow(channels)
         # The paper's limit is for one step, in units of the frame's side. Our field is for all steps together.
         limit_mm = self.recipe.flow.clip * self.side_mm * self.recipe.flow.steps
-        return Prediction(linear, clip_speed(_VELOCITY_UNIT_MM * velocity, limit_mm), logits)
+        return Prediction(linear, clip_speed(_VELOCITY_UNIT_MM * velocity, limit_mm), features)
+
+    def probabilities(self, prediction: Prediction) -> Tensor:
+        """Of each class, on the frame."""
+        cells = self.flow.logits(prediction.features).softmax(0).unflatten(1, (self.recipe.flow.stem_stride,) * 3)
+        return cells.permute(0, 4, 1, 5, 2, 6, 3).reshape(-1, *self.frame.shape)
 
 
 def pose_anchors(template: Complex) -> Array:

@@ -13,10 +13,18 @@ from heartmesh.wholeheart.recipe import FlowSizes, LinearSizes, LocatorSizes
 CLASSES = 8
 
 
+class _InstanceNorm(nn.GroupNorm):
+    """Batch normalisation of one sample at a time is the only form that is fast both ways on channels-last memory."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if len(x) > 1:
+            return torch.cat([self(each) for each in x.split(1)])
+        return torch.batch_norm(x, self.weight, self.bias, None, None, True, 0.0, self.eps, True)
+
+
 def _layer(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
-    # One group a channel is instance normalisation, in the form that is fast on channels-last memory.
     convolution = nn.Conv3d(inputs, outputs, kernel, stride, padding=1, bias=False)
-    return nn.Sequential(convolution, nn.GroupNorm(outputs, outputs), nn.LeakyReLU(0.02, inplace=True))
+    return nn.Sequential(convolution, _InstanceNorm(outputs, outputs), nn.LeakyReLU(0.02, inplace=True))
 
 
 def _zeroed(layer: nn.Conv3d | nn.Linear) -> nn.Module:
@@ -85,7 +93,7 @@ def linear_matrix(parameters: Tensor, centre: Tensor, side_mm: float) -> Tensor:
 
 
 class FlowStage(nn.Module):
-    """From the image and the template's distance map: a velocity field that starts at zero, and class logits.
+    """From the image and the template's distance map: a velocity field that starts at zero, and features.
 
     The field is a sum of splines, one from each level down to `finest_stride`, on the grid of the first level.
     """
@@ -104,4 +112,10 @@ class FlowStage(nn.Module):
         parts = [head(level)[0] for head, level in zip(self.velocities, levels[-len(self.velocities) :], strict=True)]
         with torch.autocast(image_and_distance.device.type, enabled=False):
             velocity = torch.stack([spline_upsample(part.float(), levels[0].shape[2:]) for part in parts]).sum(0)
-        return velocity, self.classes(levels[0])[0].float()
+        return velocity, levels[0][0].movedim(0, -1)
+
+    def logits(self, features: Tensor) -> Tensor:
+        """For features of shape (..., width): the classes of each cell's voxels, as (CLASSES, voxels, ...)."""
+        assert self.classes.bias is not None
+        logits = self.classes.weight.flatten(1).T @ features.float().flatten(0, -2).T
+        return (logits.view(CLASSES, -1) + self.classes.bias[:, None]).view(CLASSES, -1, *features.shape[:-1])

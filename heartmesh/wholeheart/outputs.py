@@ -1,8 +1,12 @@
 """Writing a whole-heart result folder."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
+from heartmesh.core.heart import WholeHeart
+from heartmesh.core.mesh import Complex, Surface
+from heartmesh.core.ventricles import frame_folders
 from heartmesh.core.volume import Volume
 from heartmesh.formats.complexes import template_hash
 from heartmesh.formats.folders import staged
@@ -13,18 +17,28 @@ from heartmesh.wholeheart.report import report_page
 from heartmesh.wholeheart.state import State, write_state
 
 
-def write_result(out: Path, fitted: Fitted, scan: Volume, *, has_own_template: bool = False) -> None:
-    result = fitted.result
-    with staged(out, result.report) as folder, ThreadPoolExecutor(1) as pool:
-        labels_written = pool.submit(write_volume, folder / "labels.nii.gz", result.labels)
-        (folder / "surfaces").mkdir()
-        write_mesh(folder / "heart.vtp", result.heart)
-        write_mesh(folder / "lv_wall.vtp", result.lv_wall)
-        for name, surface in result.surfaces.items():
-            write_mesh(folder / "surfaces" / f"{name}.vtp", surface)
-        own = fitted.template if has_own_template else None
-        state = State(template_hash(fitted.template), fitted.deformation, fitted.repairs, own)
-        write_state(folder / "state.safetensors", state)
+def write_result(out: Path, result: WholeHeart, phases: list[Fitted], scan: Volume, *, has_own_template: bool) -> None:
+    """`scan` is the first phase's."""
+    with staged(out, result.report) as root, ThreadPoolExecutor(1) as pool:
+        labels_written = []
+        for name, fitted in zip(frame_folders(len(phases)), phases, strict=True):
+            (root / name / "surfaces").mkdir(parents=True)
+            labels_written.append(pool.submit(write_volume, root / name / "labels.nii.gz", fitted.result.labels))
+            _write_meshes(root / name, fitted.result)
+            own = fitted.template if has_own_template else None
+            state = State(template_hash(fitted.template), fitted.deformation, fitted.repairs, own)
+            write_state(root / name / "state.safetensors", state)
         page = report_page(result, scan, result.report["input"]["name"])
-        (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
-        labels_written.result()
+        (root / "report.html").write_text(page, encoding="utf-8", errors="replace")
+        for each in labels_written:
+            each.result()
+
+
+def _write_meshes(folder: Path, result: WholeHeart) -> None:
+    # Cut out like the points, the confidence lands on each part's own vertices.
+    cut = replace(result, mesh=result.mesh.moved(result.confidence))
+    parts: dict[str, tuple[Surface | Complex, Surface | Complex]]
+    parts = {"heart": (result.heart, cut.heart), "lv_wall": (result.lv_wall, cut.lv_wall)}
+    parts |= {f"surfaces/{name}": (surface, cut.surfaces[name]) for name, surface in result.surfaces.items()}
+    for name, (mesh, confidence) in parts.items():
+        write_mesh(folder / f"{name}.vtp", mesh, {"Confidence": confidence.points})

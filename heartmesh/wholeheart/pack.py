@@ -12,6 +12,8 @@ from heartmesh.geometry.fields import sample, tensor
 
 # Template space, where a case's deformation is stored. It serves any template that lies in this box.
 LATTICE = Grid.cube(56, 3.2, centre=8.0)
+DOUBTFUL = 255
+"""The label where a model's own answer is not sure enough to learn from."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ _TUBES = (
 )
 
 
-def phantom(template: Complex, modality: str = "ct", seed: int = 0) -> tuple[Volume, Complex]:
+def phantom(template: Complex, modality: str = "ct", seed: int = 5) -> tuple[Volume, Complex]:
     """The scan, and the heart that it shows."""
     rng = np.random.default_rng(seed)
     heart = template.moved(variation(template, rng).carry(template.points)[0])
@@ -36,7 +36,8 @@ def phantom(template: Complex, modality: str = "ct", seed: int = 0) -> tuple[Vol
     grid = Grid(grid.shape, grid.affine[:, [2, 1, 0, 3]])
     tissues = dress(heart, Volume(chest_labels(grid), grid.affine), rng)
     image = draw_image(tissues, "tissues", modality, tensor(grid.points()), 2.0, rng)
-    return Volume(np.rint(image * (1 if modality == "ct" else 500)).astype(np.int16), grid.affine), heart
+    image = np.nan_to_num(image, nan=-1000) if modality == "ct" else 500 * image
+    return Volume(np.rint(image).astype(np.int16), grid.affine), heart
 
 
 def chest_labels(grid: Grid) -> Array:

@@ -1,18 +1,21 @@
 """report.html for the whole heart."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from heartmesh.core import anatomy
 from heartmesh.core.anatomy import COLOURS, TITLES
+from heartmesh.core.beat import ejection_rows
 from heartmesh.core.heart import WholeHeart
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Volume
-from heartmesh.formats import html
+from heartmesh.formats import charts, html
 from heartmesh.geometry.render import camera, render, section
 from heartmesh.geometry.surfaces import area_vectors
+from heartmesh.wholeheart.summary import notices
 
 _PIXELS = 320
 _SOURCES = {"ct": "a CT scan", "mr": "an MR scan", "labels": "a label map"}
@@ -22,26 +25,36 @@ _PLANES = {
     "Coronal": (1, (0, 0, -1), (1, 0, 0), "head up, patient's left on the right"),
     "Sagittal": (0, (0, 0, -1), (0, 1, 0), "head up, front on the left"),
 }
+_SCALE = {0.0: (68, 1, 84), 0.5: (33, 145, 140), 0.75: (94, 201, 98), 1.0: (253, 231, 37)}
 _VIEWS = {"From the front": (0, 1, 0), "From the left": (-1, 0, 0), "From behind": (0, -1, 0)}
 
 
 def report_page(result: WholeHeart, scan: Volume, name: str) -> str:
     report = result.report
     rows = [
-        (TITLES[value], f"{report['volumes_ml'][key]:.1f}", f"{100 * report['outside_scan'][key]:.1f}")
+        (
+            TITLES[value],
+            f"{report['volumes_ml'][key]:.1f}",
+            f"{100 * report['outside_scan'][key]:.1f}",
+            f"{report['confidence'][key]:.2f}",
+        )
         for key, value in anatomy.STRUCTURES.items()
     ]
     return html.page(
         f"Whole heart: {name}",
         [
             html.paragraph(f"Made from {_SOURCES[report['modality']]}. For research use only."),
-            *map(html.notice, guessed_parts(result)),
+            *map(html.notice, notices(report)),
             html.legend((TITLES[value], colour) for value, colour in COLOURS.items()),
-            html.gallery(_views(result.heart)),
+            html.gallery(_views(result.heart, np.array([(0, 0, 0), *COLOURS.values()])[result.heart.sides.max(1)])),
+            *(_beat(report) if "cycle" in report else ()),
             html.heading("Volumes"),
-            html.table(("Structure", "Volume (ml)", "Outside the scan (%)"), rows),
+            html.table(("Structure", "Volume (ml)", "Outside the scan (%)", "Confidence"), rows),
             html.heading("Contours over the scan"),
             html.gallery(html.figure(*parts) for parts in overlays(result, scan)),
+            html.heading("Confidence"),
+            html.legend((f"{value:g}", colour) for value, colour in _SCALE.items()),
+            html.gallery(_views(result.heart, _confidence_colours(result))),
             html.heading("Mesh quality"),
             html.table(
                 ("Measure", "Value"), ((k.replace("_", " ").capitalize(), v) for k, v in report["quality"].items())
@@ -50,23 +63,31 @@ def report_page(result: WholeHeart, scan: Volume, name: str) -> str:
     )
 
 
-def _views(heart: Complex) -> Iterator[str]:
-    colours, normals = np.array([(0, 0, 0), *COLOURS.values()]), area_vectors(heart.points, heart.faces)
+def _views(heart: Complex, colours: Array) -> Iterator[str]:
+    normals = area_vectors(heart.points, heart.faces)
     for title, towards in _VIEWS.items():
         facing = np.where(heart.sides[:, 1] == 0, 1, -1 * (heart.sides[:, 0] == 0)) * (normals @ towards) < 0
         view = camera(heart.points, np.array(towards), _PIXELS)
-        yield html.figure(
-            render(heart.points, heart.faces[facing], colours[heart.sides[facing].max(1)], view, _PIXELS), title
-        )
+        yield html.figure(render(heart.points, heart.faces[facing], colours[facing], view, _PIXELS), title)
 
 
-def guessed_parts(result: WholeHeart) -> Iterator[str]:
-    """A sentence for each structure that the input did not show in full."""
-    for key, value in anatomy.STRUCTURES.items():
-        if key in result.report.get("not_in_input", ()):
-            yield f"{TITLES[value]}: not in the input. Its shape follows its neighbours."
-        elif (share := result.report["outside_scan"][key]) >= 0.05:
-            yield f"{TITLES[value]}: {share:.0%} lies outside the scan. That part follows its neighbours."
+def _confidence_colours(result: WholeHeart) -> Array:
+    heart = result.mesh.moved(result.confidence).only(anatomy.STRUCTURES.values())
+    values, stops = heart.points[heart.faces].mean(1), np.array(list(_SCALE.values()))
+    return np.stack([np.interp(values, list(_SCALE), channel) for channel in stops.T], axis=1)
+
+
+def _beat(report: dict[str, Any]) -> Iterator[str]:
+    curves = {
+        TITLES[value]: ([frame["volumes_ml"][key] for frame in report["frames"]], COLOURS[value])
+        for key, value in anatomy.STRUCTURES.items()
+        if value in anatomy.CHAMBERS
+    }
+    yield html.heading("Over the beat")
+    yield html.paragraph(f"The other pictures and tables are of the first of {len(report['frames'])} phases.")
+    yield html.gallery(
+        [charts.line_chart(curves, "Volume (ml) by phase"), html.table(("Measure", "Value"), ejection_rows(report))]
+    )
 
 
 def overlays(result: WholeHeart, scan: Volume) -> Iterator[tuple[Array, str, list[tuple[Array, html.Colour]]]]:
@@ -102,6 +123,7 @@ def _window(result: WholeHeart, scan: Volume) -> tuple[float, float]:
     lining = result.surfaces["lv"].points
     blood = float(np.nanmedian(np.r_[_values(scan, (lining + lining.mean(0)) / 2, 0), np.nan]))
     if result.report["modality"] == "ct":
-        return -200, max(300, 1.5 * blood)
+        offset = result.report.get("ct_offset", 0)
+        return offset - 200, offset + max(300, 1.5 * (blood - offset))
     darkest = float(np.nanpercentile(scan.array[::4, ::4, ::4], 2))
     return darkest, darkest + 1.3 * (blood - darkest)

@@ -14,11 +14,11 @@ from heartmesh.geometry.surfaces import scale_of, similarity
 from heartmesh.wholeheart.augmentation import Warp, random_affine, random_warp
 from heartmesh.wholeheart.intensity import normalise
 from heartmesh.wholeheart.model import FRAME_CENTRE, coarser
-from heartmesh.wholeheart.pack import Case
+from heartmesh.wholeheart.pack import DOUBTFUL, Case
 from heartmesh.wholeheart.synthesis import clutter, draw_image, field_of_view, nearest_values
 
 UNSEEN = -100
-"""The class of a voxel outside the scan."""
+"""The class of a voxel outside the scan, or of one whose label is in doubt."""
 _WINDOW_KINDS = {"heart": 0.75, "absent": 0.13, "mirrored": 0.1, "clutter": 0.02}
 
 
@@ -47,7 +47,7 @@ def frame_sample(case: Case, anchors: Array, frame: Grid, rng: np.random.Generat
     covered = field_of_view(points.numpy(), heart, rng)
     image, seen = _image(case.near, case.source, points, float(frame.spacing_mm[0]), covered, rng)
     classes = nearest_values(case.labels, points)[0].astype(np.int64)
-    classes[~seen] = UNSEEN
+    classes[~seen | (classes == DOUBTFUL)] = UNSEEN
     return FrameSample(tensor(image), torch.from_numpy(classes), warp)
 
 

@@ -9,9 +9,11 @@ from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array, Grid, Volume, affine_matrix
 from heartmesh.formats.images import check_right_angles
 from heartmesh.geometry.resampling import resample
+from heartmesh.wholeheart.hounsfield import ct_offset, infer_modality
 
 _WORKING_MM = 1.7  # finer detail than this is lost in the networks' own resampling
 _EXTENT_MM = (30, 2500)
+_DENSEST_CHEST_HU = 700
 
 
 def check_grid(grid: Grid) -> None:
@@ -29,13 +31,18 @@ def check_grid(grid: Grid) -> None:
 class Scan:
     """An image at the resolution that the networks need. `field` is false where it holds only padding.
 
-    `grid` is that of the image as it was given.
+    `given` is the image as it was read, whose values are `offset` above those of `image`.
     """
 
     image: Volume
     field: Volume
     modality: str
-    grid: Grid
+    given: Volume
+    offset: int = 0
+
+    @property
+    def grid(self) -> Grid:
+        return self.given.grid
 
     def contains(self, points: Array) -> Array:
         index = np.rint(self.field.grid.index(points)).astype(int).clip(0, np.array(self.field.array.shape) - 1)
@@ -61,10 +68,12 @@ def working_copy(volume: Volume, modality: str | None = None) -> Scan:
     if np.ptp(array) <= 1e-5 * np.abs(array.flat[0]):
         raise Refusal("The image is constant: every voxel has the same value, or none.", "Give a CT or MR scan.")
     field = _field(array[::2, ::2, ::2])
-    modality = modality or infer_modality(array[::2, ::2, ::2][field])
-    return Scan(
-        Volume(array, small.affine), Volume(field, small.affine @ affine_matrix(2 * np.eye(3))), modality, volume.grid
-    )
+    values = array[::2, ::2, ::2][field]
+    offset = 0 if modality == "mr" else ct_offset(values)
+    if modality == "ct" and values.size and np.median(values) - offset > _DENSEST_CHEST_HU:
+        raise Refusal("The CT's values are not Hounsfield units.", "Rescale it, or leave out the modality.")
+    image, field_affine = Volume(array - offset, small.affine), small.affine @ affine_matrix(2 * np.eye(3))
+    return Scan(image, Volume(field, field_affine), modality or infer_modality(values - offset), volume, offset)
 
 
 def _field(array: Array) -> Array:
@@ -74,9 +83,3 @@ def _field(array: Array) -> Array:
     parts = ndimage.label(ndimage.maximum_filter(ndimage.minimum_filter(padding, 3), 3))[0]
     at_corners = np.unique(parts[[0, -1]][:, [0, -1]][..., [0, -1]])
     return ~np.isin(parts, at_corners[at_corners > 0])
-
-
-def infer_modality(values: Array) -> str:
-    """CT if the values can be Hounsfield units: fat or air well below zero, and few beyond dense bone."""
-    low, high = np.percentile(values, [1, 90]) if values.size else (0, 0)
-    return "ct" if low < -30 and high < 1500 else "mr"

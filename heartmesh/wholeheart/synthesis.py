@@ -17,7 +17,7 @@ def nearest_values(volume: Volume, points: Tensor) -> tuple[Array, Array]:
     """The value of the voxel at each point, and whether the point is inside the volume."""
     index = apply(tensor(np.linalg.inv(volume.affine)), points).round_()
     clamped = index.clamp(torch.zeros(3), torch.tensor(volume.array.shape) - 1.0)
-    same, (a, b, c) = (index == clamped).numpy(), clamped.int().numpy().transpose(3, 0, 1, 2)
+    same, (a, b, c) = (index == clamped).numpy(), np.moveaxis(clamped.int().numpy(), -1, 0)
     _, rows, columns = volume.array.shape
     return volume.array.take((a * rows + b) * columns + c), same[..., 0] & same[..., 1] & same[..., 2]
 
@@ -26,6 +26,9 @@ def draw_image(
     volume: Volume, source: str, modality: str, points: Tensor, spacing_mm: float, rng: np.random.Generator
 ) -> Array:
     """The image at `points` of a case's volume, which lie about `spacing_mm` apart. It is NaN outside the volume."""
+    gains = np.ones(points.shape[2], np.float32)
+    if modality == "ct" and rng.random() < 0.12:
+        points, gains = _steps(points, spacing_mm, rng)
     values, inside = nearest_values(volume, points)
     if source == "tissues":
         mean, texture = (tissues.ct_contrast if modality == "ct" else tissues.mr_contrast)(rng)
@@ -39,11 +42,22 @@ def draw_image(
         sharpness = np.float32(rng.choice([0.5, 3.0]))  # streams of blood that have not mixed have sharp edges
         pattern = np.tanh(sharpness * smooth_noise(image.shape, rng.uniform(4, 18) / spacing_mm, rng))
         image += texture.take(values) * pattern * (1 + 0.5 / sharpness)
-        if modality == "ct" and rng.random() < 0.35:
-            image += _streaks(np.isin(values, (RA, tissues.SUPERIOR_CAVA)), spacing_mm, rng)
+        if modality == "ct" and mean[tissues.RA_LEAD] > mean[RA] + 1:
+            image += _streaks(values >= tissues.CAVA_LEAD, spacing_mm, rng)
+        elif modality == "ct" and rng.random() < 0.4:
+            image += _streaks((values == RA) | (values == tissues.SUPERIOR_CAVA), spacing_mm, rng)
+    if modality == "ct":
+        image += (gains - 1) * np.maximum(image - 60, 0)
     image = _degrade(image, modality, spacing_mm, 1.0 if source == "tissues" else 0.6, rng)
     image[~inside] = np.nan
     return image
+
+
+def _steps(points: Tensor, spacing_mm: float, rng: np.random.Generator) -> tuple[Tensor, Array]:
+    """Gated CT joins slabs from several beats, each shifted a little and with its own strength of contrast."""
+    slabs = ((np.arange(points.shape[2]) * spacing_mm + rng.uniform(0, 40)) / rng.uniform(20, 45)).astype(int)
+    shifts, gains = rng.normal(0, 0.9, (slabs[-1] + 1, 3)), rng.normal(1, 0.12, slabs[-1] + 1)
+    return points + tensor(shifts[slabs]), gains[slabs].astype(np.float32)
 
 
 def _streaks(dense: Array, spacing_mm: float, rng: np.random.Generator) -> Array:
@@ -69,8 +83,21 @@ def _degrade(image: Array, modality: str, spacing_mm: float, strength: float, rn
         bias = np.exp(strength * u(0, 0.3) * smooth_noise(image.shape, u(50, 120) / spacing_mm, rng))
         image = np.abs(image / blood * bias + 0.08 * noise) ** np.float32(np.exp(rng.normal(0, 0.18)))
     blur_mm = strength * u(0.3, 2.0) * np.ones(3)
-    blur_mm[2 if modality == "ct" else rng.integers(3)] += u(0, 1.8) * (rng.random() < 0.3)  # thick slices
-    return ndimage.gaussian_filter(image, np.where(blur_mm > 0.3 * spacing_mm, blur_mm / spacing_mm, 0), truncate=2.5)
+    image = ndimage.gaussian_filter(image, np.where(blur_mm > 0.3 * spacing_mm, blur_mm / spacing_mm, 0), truncate=2.5)
+    if rng.random() < 0.3 and (thickness := u(2, 7) / spacing_mm) > 1:
+        image = _thick_slices(image, 2 if modality == "ct" else int(rng.integers(3)), thickness, u(0, 1))
+    return image
+
+
+def _thick_slices(image: Array, axis: int, thickness: float, phase: float) -> Array:
+    """Averaged over slabs of `thickness` voxels, and interpolated back as the pipeline would."""
+    size = image.shape[axis]
+    gaps = np.abs(np.arange(size) - (np.arange(int(size / thickness) + 3)[:, None] - phase) * thickness)
+    down, up = (thickness / 2 + 0.5 - gaps).clip(1e-12, 1), (1 - gaps / thickness).clip(0).T
+    matrix = (up * (down.max(1) > 0.1)) @ (down / down.sum(1, keepdims=True))
+    return np.moveaxis(
+        np.moveaxis(image, axis, -1) @ (matrix / matrix.sum(1, keepdims=True)).T.astype(np.float32), -1, axis
+    )
 
 
 def field_of_view(points: Array, heart: Array, rng: np.random.Generator) -> Array:
@@ -83,9 +110,9 @@ def field_of_view(points: Array, heart: Array, rng: np.random.Generator) -> Arra
             if rng.random() < chance:
                 margin = rng.uniform(-35, 0) if rng.random() < 0.15 else rng.uniform(0, widest_mm)
                 inside &= sign * (points[..., axis] - edge) < margin
-    if rng.random() < 0.12:  # the round field of a cardiac CT
+    if rng.random() < 0.17:  # the round field of a cardiac CT
         offset = points[..., :2] - ((low + high) / 2 + rng.normal(0, 8, 3))[:2].astype(np.float32)
-        inside &= offset[..., 0] ** 2 + offset[..., 1] ** 2 < rng.uniform(80, 130) ** 2
+        inside &= offset[..., 0] ** 2 + offset[..., 1] ** 2 < rng.uniform(72, 130) ** 2
     return inside
 
 

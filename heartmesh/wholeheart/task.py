@@ -18,21 +18,24 @@ from heartmesh.geometry.flow import integrate
 from heartmesh.geometry.surfaces import unit, vertex_area_vectors
 from heartmesh.training.devices import mixed_precision
 from heartmesh.training.phases import Phase
+from heartmesh.wholeheart.border_task import border_loss
+from heartmesh.wholeheart.borders import Borders
 from heartmesh.wholeheart.model import LinFloNet, pose_anchors, save_model
-from heartmesh.wholeheart.networks import CLASSES
-from heartmesh.wholeheart.pack import Case
+from heartmesh.wholeheart.networks import CLASSES, FlowStage
+from heartmesh.wholeheart.pack import DOUBTFUL, Case
 from heartmesh.wholeheart.recipe import SURFACE_LOSSES
 from heartmesh.wholeheart.samples import UNSEEN, FrameSample, frame_sample, window_sample
+from heartmesh.wholeheart.synthesis import nearest_values
 
 _REAL_SHARE = 0.25  # of samples, when the pack has both real and painted cases
-_VERTICES, _VOXELS, _WINDOWS = 2000, 100_000, 2
+_VERTICES, _VOXELS, _WINDOWS, _PATCHES = 2000, 80_000, 2, 2
 _SLIDING_WEIGHT = 0.25  # of an error along the surface, which no image shows, against one across it
 
 
 class WholeHeartTask:
     def __init__(self, network: LinFloNet, template: Complex, cases: list[Case]) -> None:
         self.network, self._template, self._cases = network, template, cases
-        self._anchors = pose_anchors(template)
+        self._anchors, self._borders = pose_anchors(template), Borders.of(template)
         self._structures = {}
         for value in anatomy.STRUCTURES.values():
             used, faces = compact(np.arange(len(template.points)), template.outward([value])[1])
@@ -44,14 +47,22 @@ class WholeHeartTask:
     def losses(self, phase: Phase, rng: np.random.Generator, *, held_out: bool) -> dict[str, Tensor]:
         if "locator" in phase.losses:
             return {"locator": self._locator_loss(rng, held_out)}
+        if "border" in phase.losses and (border := self.network.border):
+            cases = (self._draw(rng, held_out, labelled=True) for _ in range(_PATCHES))
+            each = [border_loss(border, self._template, self._borders, case, rng) for case in cases]
+            return {"border": torch.stack(each).mean()}
         case = self._draw(rng, held_out, needs_surfaces=bool({"chamfer", "normal"} & set(phase.losses)))
         terms = self._mesh_losses(phase, case, frame_sample(case, self._anchors, self.network.frame, rng), rng)
         return {name: value for name, value in terms.items() if name in phase.losses}
 
-    def _draw(self, rng: np.random.Generator, held_out: bool, needs_surfaces: bool = False) -> Case:
+    def _draw(
+        self, rng: np.random.Generator, held_out: bool, needs_surfaces: bool = False, labelled: bool = False
+    ) -> Case:
         cases = [case for case in self._cases if case.surfaces is not None or not needs_surfaces]
         if not cases:
             raise Refusal("The recipe's chamfer loss needs scans with labels.", "Prepare image and label pairs.")
+        if labelled:  # a model's own labels teach it nothing about a border's exact place
+            cases = [case for case in cases if case.surfaces is not None or case.source == "tissues"] or cases
         cases = [case for case in cases if case.held_out == held_out] or cases
         real = rng.random() < _REAL_SHARE
         cases = [case for case in cases if (case.source != "tissues") == real] or cases
@@ -84,7 +95,7 @@ class WholeHeartTask:
             moved, log_volume = integrate(prediction.velocity, network.flow_grid, placed.detach(), steps)
             terms["volume"] = losses.collapse(log_volume)
             if "classes" in phase.losses:
-                terms["classes"] = _class_loss(prediction.logits, sample.classes.to(device), rng)
+                terms["classes"] = _class_loss(network.flow, prediction.features, sample.classes.to(device), rng)
         else:
             moved = placed = apply(network.linear_stage(image), start)
         if {"vertices", "linear_vertices"} & set(phase.losses):
@@ -92,8 +103,10 @@ class WholeHeartTask:
             normals = tensor(unit(vertex_area_vectors(known, template.faces)[chosen]))
             goal = sample.warp.inverse(tensor(known[chosen]))
             goal, normals = goal.to(device), sample.warp.inverse_normals(goal, normals).to(device)
+            sure = tensor(nearest_values(case.labels, tensor(known[chosen]))[0] != DOUBTFUL, device)
             for name, error in {"vertices": moved - goal, "linear_vertices": placed - goal}.items():
-                terms[name] = ((error * normals).sum(1).abs() + _SLIDING_WEIGHT * error.norm(dim=1)).mean() / side
+                distance = (error * normals).sum(1).abs() + _SLIDING_WEIGHT * error.norm(dim=1)
+                terms[name] = (sure * distance).mean() / side
         return terms | (self._surface_losses(moved / side, case, sample) if whole else {})
 
     def _surface_losses(self, points: Tensor, case: Case, sample: FrameSample) -> dict[str, Tensor]:
@@ -114,12 +127,15 @@ class WholeHeartTask:
         return {name: torch.stack(values).mean() for name, values in parts.items()}
 
 
-def _class_loss(logits: Tensor, classes: Tensor, rng: np.random.Generator) -> Tensor:
+def _class_loss(flow: FlowStage, features: Tensor, classes: Tensor, rng: np.random.Generator) -> Tensor:
     """Cross-entropy and soft Dice, on a random share of the voxels that the scan covers."""
-    chosen = torch.from_numpy(np.sort(rng.integers(classes.numel(), size=_VOXELS))).to(logits.device)
-    chosen = chosen[classes.flatten()[chosen] != UNSEEN]
-    log_shares = logits.movedim(0, -1).reshape(-1, CLASSES).index_select(0, chosen).T.contiguous().log_softmax(0)
-    truth = (classes.flatten()[chosen] == torch.arange(CLASSES, device=logits.device)[:, None]).float()
-    shares = log_shares.exp()
+    (a, b, c, _), stride = features.shape, len(classes) // len(features)
+    cells = torch.from_numpy(np.sort(rng.permutation(a * b * c)[: _VOXELS // stride**3])).to(features.device)
+    classes = classes.view(a, stride, b, stride, c, stride).permute(1, 3, 5, 0, 2, 4).reshape(stride**3, -1)
+    classes = classes[:, cells].flatten()
+    seen = classes != UNSEEN
+    log_shares = flow.logits(features.flatten(0, 2).index_select(0, cells)).flatten(1).log_softmax(0)
+    truth = (classes == torch.arange(CLASSES, device=features.device)[:, None]).float()
+    shares = log_shares.exp() * seen
     dice = (2 * (shares * truth).sum(1) + 1) / (shares.sum(1) + truth.sum(1) + 1)
-    return -2 * (log_shares * truth).sum() / max(len(chosen), 1) + 1 - dice[1:].mean()
+    return -2 * (log_shares * truth).sum() / seen.sum().clamp(min=1) + 1 - dice[1:].mean()

@@ -40,9 +40,11 @@ def train_whole_heart(
         network = load_model(model)
         if recipe is not None:
             wanted = read_recipe(recipe, Recipe.of)
-            if replace(wanted, phases=[]) != replace(network.recipe, phases=[]):
+            sizes = replace(network.recipe, phases=[], border=network.recipe.border or wanted.border)
+            if replace(wanted, phases=[]) != sizes:
                 raise Refusal(f"{model} has other sizes than {recipe}.", "Leave out the model or the recipe.")
-            network.recipe = wanted
+            weights, network = network.state_dict(), LinFloNet(wanted)
+            network.load_state_dict(weights, strict=False)  # a model without a border network gains one
     phases = choose_phases(network.recipe.phases, phase)
     inputs = hashlib.sha256(repr(network.recipe).encode() + (model.read_bytes() if model else b""))
     for case in cases:

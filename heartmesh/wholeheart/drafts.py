@@ -1,0 +1,142 @@
+"""The template on a scan or a label map, before it is made sound and measured."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from heartmesh.core import anatomy
+from heartmesh.core.errors import Refusal
+from heartmesh.core.mesh import Complex
+from heartmesh.core.progress import Progress, silent
+from heartmesh.core.volume import Array, Grid, Volume, transform
+from heartmesh.geometry.flow import Deformation
+from heartmesh.geometry.masks import bounding_box
+from heartmesh.geometry.raster import rasterise
+from heartmesh.wholeheart import confidence
+from heartmesh.wholeheart.borders import Borders
+from heartmesh.wholeheart.fit import FROM_SCRATCH, TO_BORDERS, TO_CLASSES, fit, fit_labels
+from heartmesh.wholeheart.inference import Answer, run_again, run_networks
+from heartmesh.wholeheart.label_checks import MIRRORED, check_labels
+from heartmesh.wholeheart.locating import is_mirrored, locate
+from heartmesh.wholeheart.model import LinFloNet
+from heartmesh.wholeheart.plausibility import NO_HEART, check_answer, check_coverage, outside_shares
+from heartmesh.wholeheart.scans import Scan, check_grid
+from heartmesh.wholeheart.sharpening import border_target, read_borders
+from heartmesh.wholeheart.targets import Shares, heart_target, seen_in
+
+_LEAST_SIGHTING = 0.1
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`points` are the template's on the patient, and `grid` is the input's. `facts` go into the report.
+
+    A scan's draft keeps the networks' `answer`, and a label map's the part of it that was `given`.
+    """
+
+    template: Complex
+    deformation: Deformation
+    points: Array
+    confidence: Array
+    grid: Grid
+    facts: dict[str, Any]
+    answer: Answer | None = None
+    given: Volume | None = None
+
+
+def draft_of_scan(
+    scan: Scan,
+    model: LinFloNet,
+    template: Complex,
+    *,
+    refine: bool,
+    first: Draft | None = None,
+    progress: Progress = silent,
+) -> Draft:
+    """With the `first` phase of the same series, this one needs no search, and starts from its refined shape."""
+    progress("Finding the heart", 0.15)
+    earlier = first.answer if first else None
+    answer = run_again(scan, model, earlier) if earlier else answer_for(scan, model, template, progress)
+    deformation, pose, errors_mm = answer.deformation, answer.deformation.pose, None
+    points = deformation.before_pose(template.points)[0]
+    agreement = check_answer(answer, template.moved(points), scan.modality)
+    points = transform(pose, points)
+    if refine:
+        progress("Refining the mesh", 0.45)
+        if first and earlier and model.border:
+            flows = (*first.deformation.flows, earlier.deformation.flows[0].reversed(), *deformation.flows)
+            deformation = replace(deformation, flows=flows)
+            points = deformation(template.points)
+        else:
+            deformation, points = refined(answer, answer.shares, template, scan, finely=model.border is None)
+        if model.border:
+            borders = Borders.of(template)
+            reading = read_borders(scan, model.border, template, borders, pose, transform(np.linalg.inv(pose), points))
+            deformation, points = fit(template, deformation, border_target(reading, borders, scan, pose), TO_BORDERS)
+            errors_mm = reading.errors_mm
+    share = confidence.class_share(answer.probabilities, answer.frame)
+    supported = confidence.support(template.moved(transform(np.linalg.inv(pose), points)), share)
+    outside = outside_shares(template.moved(points), scan)
+    check_coverage(outside)
+    facts = {
+        "modality": scan.modality,
+        "refined": refine,
+        "device": str(model.device),
+        "agreement": round(agreement, 3),
+    }
+    facts |= _outside_facts(outside) | ({"ct_offset": scan.offset} if scan.offset else {})
+    trust = confidence.from_evidence(supported, errors_mm) * scan.contains(points)
+    return Draft(template, deformation, points, trust, scan.grid, facts, answer)
+
+
+def answer_for(scan: Scan, model: LinFloNet, template: Complex, progress: Progress = silent) -> Answer:
+    sighting = locate(scan, model)
+    if is_mirrored(scan, model, sighting):
+        raise Refusal(*MIRRORED)
+    if sighting is None or sighting.score < _LEAST_SIGHTING:
+        raise Refusal(*NO_HEART)
+    progress("Running the linear and flow stages", 0.3)
+    return run_networks(scan, model, template, sighting)
+
+
+def refined(
+    answer: Answer, shares: Shares, template: Complex, scan: Scan, *, finely: bool
+) -> tuple[Deformation, Array]:
+    """A short fit to `shares` that starts from the networks' mesh."""
+    in_scan, frame = seen_in(scan, answer.deformation.pose), answer.frame
+    target = heart_target(template, shares, frame, lambda points: in_scan(points) & frame.contains(points))
+    return fit(template, answer.deformation, target, TO_CLASSES + TO_BORDERS * finely)
+
+
+def draft_of_labels(
+    labels: Volume, template: Complex, *, first: Draft | None = None, progress: Progress = silent
+) -> Draft:
+    """`labels` has the values 1 to 7. Structures that it lacks follow their neighbours."""
+    progress("Checking the anatomy", 0.15)
+    check_grid(labels.grid)
+    given = labels.crop(bounding_box(labels.array > 0, int(40 / labels.grid.spacing_mm.min())))
+    given = replace(given, array=given.array.copy())  # so that a series does not hold every whole map
+    check_labels(given, template)
+    progress("Fitting the template", 0.25)
+    stages, start = (FROM_SCRATCH[1:], first.deformation) if first else (FROM_SCRATCH, None)
+    deformation, points = fit_labels(template, given, stages, start)
+    to_template = np.linalg.inv(deformation.pose)
+    share = confidence.label_share(Volume(given.array, to_template @ given.affine))
+    trust = confidence.support(template.moved(transform(to_template, points)), share)
+    facts = {"modality": "labels"} | _outside_facts(outside_shares(template.moved(points), labels.grid))
+    return Draft(template, deformation, points, trust, labels.grid, facts, given=given)
+
+
+def with_template(draft: Draft, own: Complex) -> Draft:
+    """A user's template, fitted to the mesh that the networks gave with ours."""
+    grid = Grid.around(draft.points, float(np.ptp(draft.points, axis=0).max()) / 200, 3)
+    labels = Volume(rasterise(draft.template.moved(draft.points), grid, anatomy.STRUCTURES.values()), grid.affine)
+    deformation, points = fit_labels(own, labels)
+    trust = draft.confidence[cKDTree(draft.points).query(points)[1]]
+    return replace(draft, template=own, deformation=deformation, points=points, confidence=trust)
+
+
+def _outside_facts(outside: dict[int, float]) -> dict[str, Any]:
+    return {"outside_scan": {name: round(outside[value], 4) for name, value in anatomy.STRUCTURES.items()}}

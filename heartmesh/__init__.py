@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from heartmesh.jobs.export import export_result
     from heartmesh.jobs.whole_heart import mesh_whole_heart
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Biventricle", "Refusal", "WholeHeart", "export_result", "mesh_biventricle", "mesh_whole_heart"]
 
 _HOMES = {

@@ -93,7 +93,7 @@ def painted_scans(data, work):
     """Each heart as 4 CT and 4 MR scans that are scored, and 16 more in random fields of view."""
     tally, scores, vertices = Tally(), {}, []
     for number, (name, labels, tissues) in enumerate(hearts(data, work)):
-        ceiling = score(TEMPLATE.moved(fit_labels(TEMPLATE, labels)[1]), labels)
+        ceiling = score(TEMPLATE.moved(fit_labels(TEMPLATE, labels).placed), labels)
         scores.setdefault(f"{name}, from the label map itself", []).append(ceiling)
         for copy in range(24):
             modality, truth = ("ct", "mr")[copy % 2], labels
@@ -150,7 +150,7 @@ def real_scans(data, work):
 
 def beat(data, work):
     for number, (_, labels, tissues) in enumerate(hearts(data, work, ["hearts/test/*.gz"])):
-        scans, truth = beating(tissues, TEMPLATE.moved(fit_labels(TEMPLATE, labels)[1]), 10, seed=number)
+        scans, truth = beating(tissues, TEMPLATE.moved(fit_labels(TEMPLATE, labels).placed), 10, seed=number)
         files = [work / f"phase {phase}.mha" for phase in range(10)]
         for file, scan in zip(files, scans, strict=True):
             write_volume(file, scan)

@@ -9,7 +9,9 @@ import SimpleITK as sitk
 from heartmesh import Refusal, mesh_whole_heart
 from heartmesh.cli import main
 from heartmesh.core import anatomy
+from heartmesh.core.resources import WHOLE_HEART_MODEL
 from heartmesh.core.volume import Volume
+from heartmesh.formats.arrays import read_arrays, write_arrays
 from heartmesh.formats.complexes import template_hash
 from heartmesh.formats.images import read_volume, write_volume
 from heartmesh.formats.meshes import read_complex, read_surface, write_mesh
@@ -48,7 +50,11 @@ def test_a_synthetic_mr_of_a_child_gives_its_heart(template, tmp_path):
 
 def test_the_folder_holds_every_file_and_they_agree(meshed, synthetic):
     result, out = meshed
-    assert {file.relative_to(out).as_posix() for file in out.rglob("*") if file.is_file()} == {*FILES, "report.json"}
+    assert {file.relative_to(out).as_posix() for file in out.rglob("*") if file.is_file()} == {
+        *FILES,
+        "report.json",
+        "report.html",
+    }
     report, labels, heart = (
         json.loads((out / "report.json").read_text()),
         read_volume(out / "labels.nii.gz"),
@@ -86,7 +92,7 @@ def test_a_dicom_folder_gives_the_same_mesh_and_leaks_no_name(meshed, synthetic,
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "SECRET" not in page + (tmp_path / "out/report.json").read_text() + "".join(capsys.readouterr())
     assert "&lt;b&gt;study" in page
-    assert page.count("<figure>") == 12
+    assert page.count("<figure>") == 15
 
 
 def test_a_few_nan_voxels_do_no_harm(meshed, synthetic, tmp_path):
@@ -157,3 +163,13 @@ def test_edited_labels_survive_a_rerun(meshed, synthetic, tmp_path):
     with pytest.raises(Refusal, match="has been changed"):
         mesh_whole_heart(synthetic[0], out)
     assert (out / "labels.nii.gz").read_bytes() == b"an afternoon's corrections"
+
+
+def test_a_model_without_a_border_network_still_gives_the_heart(synthetic, meshed, tmp_path):
+    weights, facts = read_arrays(WHOLE_HEART_MODEL, "whole-heart model")
+    del facts["recipe"]["border"], facts["recipe"]["phases"][2]
+    weights = {name: value for name, value in weights.items() if not name.startswith("border")}
+    write_arrays(tmp_path / "older", "whole-heart model", weights, facts)
+    assert mesh_whole_heart(synthetic[0], model=tmp_path / "older").volumes_ml == pytest.approx(
+        meshed[0].volumes_ml, rel=0.2
+    )

@@ -29,7 +29,7 @@ def machine(monkeypatch, tmp_path):
         assert command[5:7] == ["--target", str(requirements.private_folder())]
         machine.pips.append(command[7:])
         versions = {"numpy": "1.26.4", "torch": "2.2.2"}
-        for name in (requirements.Requirement(each).name for each in command[7:]):
+        for name in (requirements.Requirement(each).name for each in command[7:] if each != "--no-deps"):
             machine.installed[name] = versions.get(name, "99")
 
     def version_of(name, *first):
@@ -52,7 +52,7 @@ def test_first_use_asks_once_and_pins_what_slicer_owns(machine):
     requirements.ensure()
     assert len(machine.questions) == 1
     assert machine.pins.split() == ["numpy==2.4.6", "scipy==1.17.1", "SimpleITK==2.5.5"]
-    assert machine.pips == [["safetensors>=0.4", "threadpoolctl>=3.1"]]
+    assert machine.pips == [["--no-deps", "h5py>=3.10", "safetensors>=0.4", "threadpoolctl>=3.1"]]
 
 
 def test_an_old_torch_gets_an_older_numpy_in_the_private_folder(machine):

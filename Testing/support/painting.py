@@ -17,7 +17,7 @@ from heartmesh.wholeheart.synthesis import draw_image
 
 def tissues_around(template, labels, chest, seed, voxel_mm=1.1):
     """A tissue map in the label map's own space. The chest gives way to the heart, and shrinks with a child's."""
-    heart = fit_labels(template, labels)[0]
+    heart = fit_labels(template, labels).deformation
     mesh, scale = template.moved(heart.before_pose(template.points)[0]), scale_of(heart.pose)
     grid = Grid.around(transform(heart.pose, mesh.points), voxel_mm * scale, 50 * scale)
     adult = grid.moved(np.linalg.inv(heart.pose))

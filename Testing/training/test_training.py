@@ -19,7 +19,7 @@ from heartmesh.training import loop
 from heartmesh.training.checkpoint import Position
 from heartmesh.training.phases import Budget
 from heartmesh.wholeheart import phantom, task
-from heartmesh.wholeheart.model import LinFloNet, load_model
+from heartmesh.wholeheart.model import LinFloNet, load_model, save_model
 from heartmesh.wholeheart.pack import read_pack
 from heartmesh.wholeheart.recipe import FlowSizes, FrameSizes, LinearSizes, LocatorSizes, Recipe
 from heartmesh.wholeheart.train import train_whole_heart
@@ -104,7 +104,7 @@ def test_the_papers_route_overfits_one_case(pack, synthetic, tmp_path, monkeypat
     torch.manual_seed(0)
     network, case = LinFloNet.untrained(recipe, template), next(case for case in cases if case.source == "ct")
     trainer = task.WholeHeartTask(network, template, [case])
-    sample = task.frame_sample(case, trainer._anchors, network.frame, np.random.default_rng(5))
+    sample = task.frame_sample(case, trainer._anchors, network.frame, np.random.default_rng(0))
     monkeypatch.setattr(task, "frame_sample", lambda *_: sample)
     monkeypatch.setattr(loop, "_VALIDATION_SAMPLES", 1)
     monkeypatch.setattr(loop, "_WARM_UP_STEPS", 3)
@@ -132,3 +132,27 @@ def test_the_plateau_schedule_halves_the_rate_when_validation_stalls():
         loop.record_validation(position, loss)
         factors.append(position.plateau_factor)
     assert factors == [1, 1, 1, 1, 1, 0.5, 0.5]
+
+
+def test_train_takes_a_data_set_leaves_out_a_bad_case_and_gives_an_older_model_a_border_network(
+    synthetic, template, tiny, tmp_path, capsys, monkeypatch
+):
+    scan = read_volume(synthetic[0])
+    labels = rasterise(synthetic[1], scan.grid, anatomy.STRUCTURES.values())
+    for case, shown in (("s0001", labels), ("s0002", 0 * labels)):
+        (tmp_path / f"data/{case}/segmentations").mkdir(parents=True)
+        write_volume(tmp_path / f"data/{case}/ct.mha", scan)
+        for name, value in anatomy.STRUCTURES.items():
+            write_volume(
+                tmp_path / f"data/{case}/segmentations/{name}.mha", Volume(np.uint8(shown == value), scan.affine)
+            )
+    recipe = read_recipe(tiny, Recipe.of)
+    save_model(
+        tmp_path / "older", LinFloNet.untrained(replace(recipe, border=None, phases=recipe.phases[:2]), template)
+    )
+    monkeypatch.setattr(loop, "_VALIDATION_SAMPLES", 1)
+    options = ["--model", f"{tmp_path}/older", "--recipe", str(tiny), "--phase", "border", "--out", f"{tmp_path}/run"]
+    for steps in ("2", "4"):
+        assert main(["train", "whole-heart", f"{tmp_path}/data", *options, "--steps", steps]) == 0
+    assert capsys.readouterr().err.count("Left out: Case 's0002'") == 1
+    assert load_model(tmp_path / "run/model.safetensors").border is not None

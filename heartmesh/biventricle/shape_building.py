@@ -20,7 +20,7 @@ from heartmesh.geometry.intersection import intersecting_faces
 from heartmesh.geometry.label_cleaning import make_manifold, nearest_labels, smooth_labels
 from heartmesh.geometry.masks import distance_to, near
 from heartmesh.geometry.surfaces import similarity
-from heartmesh.wholeheart.fit import FROM_SCRATCH, fit, fit_labels
+from heartmesh.wholeheart.fit import FROM_SCRATCH, Carried, fit, fit_labels
 from heartmesh.wholeheart.label_checks import check_labels
 from heartmesh.wholeheart.targets import heart_target, label_shares, seen_in
 from heartmesh.wholeheart.template import load_template
@@ -51,7 +51,7 @@ def build_shapes(mean: Path, sources: Sequence[tuple[Path, str]], progress: Prog
     if missing := [name for name, value in STRUCTURES.items() if not (labels.array == value).any()]:
         raise Refusal(f"{mean} lacks: {', '.join(missing)}.", "The mean heart needs all seven structures.")
     # The mesh goes into the whole-heart template's space, so that fits of that template, atria and all, carry it.
-    to_template = similarity(fit_labels(whole, labels)[1], whole.points)
+    to_template = similarity(fit_labels(whole, labels).placed, whole.points)
     template = ventricle_template(Volume(labels.array, to_template @ labels.affine))
     families = []
     for number, (folder, scheme) in enumerate(sources):
@@ -98,12 +98,12 @@ def _fitted(template: Complex, whole: Complex, labels: Volume) -> Array:
     """The template's points on this heart, with its place, turn and size taken out."""
     check_labels(labels, whole)
     has_muscle = bool((labels.array == MYOCARDIUM).any())
-    deformation = fit_labels(whole, labels, FROM_SCRATCH if has_muscle else FROM_SCRATCH[:2])[0]
+    deformation = fit_labels(whole, labels, FROM_SCRATCH if has_muscle else FROM_SCRATCH[:2]).deformation
     points = deformation(template.points)
     if has_muscle:
         pose = deformation.pose
         grid = Grid.around(deformation.before_pose(template.points)[0], 1.0, 8)
         ventricles = replace(labels, array=labels.array * np.isin(labels.array, (MYOCARDIUM, LV, RV)))
         target = heart_target(template, label_shares(ventricles, grid.moved(pose)), grid, seen_in(labels.grid, pose))
-        points = fit(template, deformation, target, _CLOSE)[1]
+        points = fit(template, Carried.of(template, deformation), target, _CLOSE).placed
     return transform(similarity(points, template.points), points)

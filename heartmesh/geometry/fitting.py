@@ -115,8 +115,8 @@ def fit_affine(points: Array, target: Target, iterations: int = 50) -> Array:
 
 def fit_flows(
     rest: Array, faces: Array, points: Array, log_volume: Array, target: Target, stages: Sequence[Stage]
-) -> tuple[list[Flow], Array]:
-    """The flows that carry `points` onto the target, and where the points end.
+) -> tuple[list[Flow], Array, Array]:
+    """The flows that carry `points` onto the target, and `points` and `log_volume` at their end.
 
     Collapse and shear are measured from `rest`. `log_volume` is the change that has already happened since then.
     """
@@ -125,7 +125,7 @@ def fit_flows(
         flows.append(_fit_flow(rest, faces, points, log_volume, _Pull(points, target, rng), stage, rng))
         points, change = flows[-1].carry(points)
         log_volume = log_volume + change
-    return flows, points
+    return flows, points, log_volume
 
 
 def _fit_flow(

@@ -18,7 +18,7 @@ from heartmesh.core.errors import Refusal
 from heartmesh.jobs.process import Worker, python
 
 TORCH = "torch>=2.2"
-SMALL = ("pillow>=10", "safetensors>=0.4", "threadpoolctl>=3.1")
+SMALL = ("h5py>=3.10", "pillow>=10", "safetensors>=0.4", "threadpoolctl>=3.1")
 _OLDER_NUMPY = ["numpy<2", "scipy"]  # Slicer's scipy may need its newer numpy
 _SLICERS_OWN = ("numpy", "scipy", "vtk", "SimpleITK")
 
@@ -61,8 +61,10 @@ def install() -> None:
     try:
         if TORCH in missing():
             _install_torch()
-        if wanted := missing():
-            _install_privately(wanted)
+        if _OLDER_NUMPY[0] in missing():
+            _install_privately(_OLDER_NUMPY)
+        if wanted := [each for each in missing() if each in SMALL]:
+            _install_privately(["--no-deps", *wanted])  # they need only numpy, which must not be fetched anew
     except CalledProcessError as error:
         raise Refusal(
             "pip could not install the packages.", "Check the network. pip's output is in the log."

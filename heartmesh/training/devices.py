@@ -1,8 +1,15 @@
 """Choosing where networks run."""
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
 import torch
 
 from heartmesh.core.errors import Refusal
+
+Result = TypeVar("Result")
+_MOST_AT_ONCE = 4  # each holds a scan in memory
 
 
 def choose_device(name: str) -> torch.device:
@@ -29,6 +36,19 @@ def _choose(name: str) -> tuple[torch.device, str]:
             return torch.device("cpu"), f"CUDA does not work ({reason})" if has_cuda else "this torch has no CUDA"
         raise Refusal(f"The device '{name}' cannot be used: {reason}.", "Choose 'cpu' or 'auto'.") from error
     return device, "CUDA passed its test" if name == "auto" else "as chosen"
+
+
+def side_by_side(work: Callable[[int], Result], numbers: range) -> Iterator[Result]:
+    """The results in order. The cores take one number each, since a fit's tensors are too small to share out."""
+    threads = torch.get_num_threads()
+    if (count := min(threads, len(numbers), _MOST_AT_ONCE)) < 2:
+        yield from map(work, numbers)
+        return
+    try:
+        with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(threads // count,)) as pool:
+            yield from pool.map(work, numbers)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

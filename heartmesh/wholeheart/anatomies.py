@@ -10,7 +10,7 @@ from heartmesh.geometry.fitting import Attraction, Stage
 from heartmesh.geometry.flow import Deformation, Flow
 from heartmesh.geometry.raster import rasterise
 from heartmesh.geometry.surfaces import area_vectors, unit
-from heartmesh.wholeheart.fit import fit, label_centres
+from heartmesh.wholeheart.fit import fit_from_pose, label_centres
 from heartmesh.wholeheart.targets import label_shares, seen_in, target_of
 
 CHEST_HEART, CHEST_AORTA, CHEST_PULMONARY_ARTERY = 2, 10, 12
@@ -59,7 +59,7 @@ def into_chest(heart: Complex, chest: Volume) -> Deformation:
         chosen, faces = heart.outward([value])
         attractions.append(Attraction(faces[walls[chosen]], channel, 2.0))
     target = target_of([shares[v] for v in (MYOCARDIUM, *vessels)], attractions, grid, seen_in(chest.grid, pose))
-    return fit(heart, Deformation(pose, np.eye(4)), target, _INTO_CHEST, affine=True)[0]
+    return fit_from_pose(heart, pose, target, _INTO_CHEST).deformation
 
 
 def _outer_faces(heart: Complex, grid: Grid) -> Array:

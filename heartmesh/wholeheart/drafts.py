@@ -10,13 +10,12 @@ from heartmesh.core import anatomy
 from heartmesh.core.errors import Refusal
 from heartmesh.core.mesh import Complex
 from heartmesh.core.progress import Progress, silent
-from heartmesh.core.volume import Array, Grid, Volume, transform
-from heartmesh.geometry.flow import Deformation
+from heartmesh.core.volume import Array, Grid, Volume
 from heartmesh.geometry.masks import bounding_box
 from heartmesh.geometry.raster import rasterise
 from heartmesh.wholeheart import confidence
 from heartmesh.wholeheart.borders import Borders
-from heartmesh.wholeheart.fit import FROM_SCRATCH, TO_BORDERS, TO_CLASSES, fit, fit_labels
+from heartmesh.wholeheart.fit import FROM_SCRATCH, TO_BORDERS, TO_CLASSES, Carried, fit, fit_labels
 from heartmesh.wholeheart.inference import Answer, run_again, run_networks
 from heartmesh.wholeheart.label_checks import MIRRORED, check_labels
 from heartmesh.wholeheart.locating import is_mirrored, locate
@@ -31,19 +30,22 @@ _LEAST_SIGHTING = 0.1
 
 @dataclass(frozen=True)
 class Draft:
-    """`points` are the template's on the patient, and `grid` is the input's. `facts` go into the report.
+    """`grid` is the input's, and `facts` go into the report.
 
     A scan's draft keeps the networks' `answer`, and a label map's the part of it that was `given`.
     """
 
     template: Complex
-    deformation: Deformation
-    points: Array
+    carried: Carried
     confidence: Array
     grid: Grid
     facts: dict[str, Any]
     answer: Answer | None = None
     given: Volume | None = None
+
+    @property
+    def points(self) -> Array:
+        return self.carried.placed
 
 
 def draft_of_scan(
@@ -59,25 +61,21 @@ def draft_of_scan(
     progress("Finding the heart", 0.15)
     earlier = first.answer if first else None
     answer = run_again(scan, model, earlier) if earlier else answer_for(scan, model, template, progress)
-    deformation, pose, errors_mm = answer.deformation, answer.deformation.pose, None
-    points = deformation.before_pose(template.points)[0]
-    agreement = check_answer(answer, template.moved(points), scan.modality)
-    points = transform(pose, points)
+    carried, pose, errors_mm = Carried.of(template, answer.deformation), answer.deformation.pose, None
+    agreement = check_answer(answer, template.moved(carried.points), scan.modality)
     if refine:
         progress("Refining the mesh", 0.45)
         if first and earlier and model.border:
-            flows = (*first.deformation.flows, earlier.deformation.flows[0].reversed(), *deformation.flows)
-            deformation = replace(deformation, flows=flows)
-            points = deformation(template.points)
+            carried = first.carried.then(earlier.deformation.flows[0].reversed()).then(answer.deformation.flows[0])
         else:
-            deformation, points = refined(answer, answer.shares, template, scan, finely=model.border is None)
+            carried = refined(answer, carried, answer.shares, template, scan, finely=model.border is None)
         if model.border:
             borders = Borders.of(template)
-            reading = read_borders(scan, model.border, template, borders, pose, transform(np.linalg.inv(pose), points))
-            deformation, points = fit(template, deformation, border_target(reading, borders, scan, pose), TO_BORDERS)
+            reading = read_borders(scan, model.border, template, borders, pose, carried.points)
+            carried = fit(template, carried, border_target(reading, borders, scan, pose), TO_BORDERS)
             errors_mm = reading.errors_mm
-    share = confidence.class_share(answer.probabilities, answer.frame)
-    supported = confidence.support(template.moved(transform(np.linalg.inv(pose), points)), share)
+    share, points = confidence.class_share(answer.probabilities, answer.frame), carried.placed
+    supported = confidence.support(template.moved(carried.points), share)
     outside = outside_shares(template.moved(points), scan)
     check_coverage(outside)
     facts = {
@@ -88,7 +86,7 @@ def draft_of_scan(
     }
     facts |= _outside_facts(outside) | ({"ct_offset": scan.offset} if scan.offset else {})
     trust = confidence.from_evidence(supported, errors_mm) * scan.contains(points)
-    return Draft(template, deformation, points, trust, scan.grid, facts, answer)
+    return Draft(template, carried, trust, scan.grid, facts, answer)
 
 
 def answer_for(scan: Scan, model: LinFloNet, template: Complex, progress: Progress = silent) -> Answer:
@@ -101,13 +99,11 @@ def answer_for(scan: Scan, model: LinFloNet, template: Complex, progress: Progre
     return run_networks(scan, model, template, sighting)
 
 
-def refined(
-    answer: Answer, shares: Shares, template: Complex, scan: Scan, *, finely: bool
-) -> tuple[Deformation, Array]:
+def refined(answer: Answer, start: Carried, shares: Shares, template: Complex, scan: Scan, *, finely: bool) -> Carried:
     """A short fit to `shares` that starts from the networks' mesh."""
     in_scan, frame = seen_in(scan, answer.deformation.pose), answer.frame
     target = heart_target(template, shares, frame, lambda points: in_scan(points) & frame.contains(points))
-    return fit(template, answer.deformation, target, TO_CLASSES + TO_BORDERS * finely)
+    return fit(template, start, target, TO_CLASSES + TO_BORDERS * finely)
 
 
 def draft_of_labels(
@@ -120,22 +116,20 @@ def draft_of_labels(
     given = replace(given, array=given.array.copy())  # so that a series does not hold every whole map
     check_labels(given, template)
     progress("Fitting the template", 0.25)
-    stages, start = (FROM_SCRATCH[1:], first.deformation) if first else (FROM_SCRATCH, None)
-    deformation, points = fit_labels(template, given, stages, start)
-    to_template = np.linalg.inv(deformation.pose)
-    share = confidence.label_share(Volume(given.array, to_template @ given.affine))
-    trust = confidence.support(template.moved(transform(to_template, points)), share)
+    carried = fit_labels(template, given, FROM_SCRATCH[1:], first.carried) if first else fit_labels(template, given)
+    share = confidence.label_share(Volume(given.array, np.linalg.inv(carried.deformation.pose) @ given.affine))
+    trust, points = confidence.support(template.moved(carried.points), share), carried.placed
     facts = {"modality": "labels"} | _outside_facts(outside_shares(template.moved(points), labels.grid))
-    return Draft(template, deformation, points, trust, labels.grid, facts, given=given)
+    return Draft(template, carried, trust, labels.grid, facts, given=given)
 
 
 def with_template(draft: Draft, own: Complex) -> Draft:
     """A user's template, fitted to the mesh that the networks gave with ours."""
     grid = Grid.around(draft.points, float(np.ptp(draft.points, axis=0).max()) / 200, 3)
     labels = Volume(rasterise(draft.template.moved(draft.points), grid, anatomy.STRUCTURES.values()), grid.affine)
-    deformation, points = fit_labels(own, labels)
-    trust = draft.confidence[cKDTree(draft.points).query(points)[1]]
-    return replace(draft, template=own, deformation=deformation, points=points, confidence=trust)
+    carried = fit_labels(own, labels)
+    trust = draft.confidence[cKDTree(draft.points).query(carried.placed)[1]]
+    return replace(draft, template=own, carried=carried, confidence=trust)
 
 
 def _outside_facts(outside: dict[int, float]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A scan, a label map or a series of either to sound whole-heart meshes."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +14,7 @@ from heartmesh.core.volume import Array, Volume
 from heartmesh.geometry.flow import Deformation
 from heartmesh.geometry.raster import rasterise
 from heartmesh.geometry.repair import repair
+from heartmesh.training.devices import side_by_side
 from heartmesh.wholeheart.confidence import summarise
 from heartmesh.wholeheart.drafts import Draft, draft_of_labels, draft_of_scan, with_template
 from heartmesh.wholeheart.measurements import measure
@@ -68,21 +68,18 @@ def from_phases(
         except Refusal as refusal:
             raise Refusal(f"Phase {number}: " * (len(phases) > 1) + refusal.cause, refusal.remedy) from refusal
 
-    def later(number: int) -> Draft:
-        progress(f"Following the beat: phase {number} of {len(phases) - 1}", 0.1 + 0.65 * number / len(phases))
-        return replace(draft(number, drafts[0]), answer=None)
-
-    drafts = [draft(0, None)]
-    drafts += map(later, range(1, len(phases)))
+    drafts = [first := draft(0, None)]
+    for later in side_by_side(lambda number: replace(draft(number, first), answer=None), range(1, len(phases))):
+        drafts.append(later)
+        progress(f"Following the beat: {len(drafts)} of {len(phases)} phases", 0.75 * len(drafts) / len(phases))
     if own_template is not None and drafts[0].given is None:
         progress("Fitting your template", 0.75)
         drafts = [with_template(each, own_template) for each in drafts]
     if refine:
-        thin_wall_mm = thin_wall_mm or for_size(ADULT_TUBE_MM, drafts[0].deformation)
+        thin_wall_mm = thin_wall_mm or for_size(ADULT_TUBE_MM, drafts[0].carried.deformation)
     progress("Checking the mesh", 0.75)
-    smooth = smoothed(drafts) if refine else drafts
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(lambda each, final: _deliver(each, final.points, thin_wall_mm), drafts, smooth))
+    points = smoothed(drafts) if refine else [each.points for each in drafts]
+    return list(side_by_side(lambda number: _deliver(drafts[number], points[number], thin_wall_mm), range(len(drafts))))
 
 
 def _deliver(draft: Draft, points: Array, thin_wall_mm: float | None) -> Fitted:
@@ -104,4 +101,4 @@ def _deliver(draft: Draft, points: Array, thin_wall_mm: float | None) -> Fitted:
         report["dice_with_input"] = {name: round(score, 4) for name, score in scores.items()}
         report["not_in_input"] = [name for name in anatomy.STRUCTURES if name not in scores]
     result = WholeHeart(mesh, labels, report, draft.confidence.astype(np.float32))
-    return Fitted(result, template, draft.deformation, mesh.points - draft.points.astype(np.float32))
+    return Fitted(result, template, draft.carried.deformation, mesh.points - draft.points.astype(np.float32))

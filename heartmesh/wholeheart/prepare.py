@@ -19,7 +19,7 @@ from heartmesh.geometry.raster import rasterise
 from heartmesh.geometry.resampling import resample
 from heartmesh.wholeheart.anatomies import CHEST_HEART
 from heartmesh.wholeheart.cases import painted_case, scan_case
-from heartmesh.wholeheart.drafts import answer_for, refined
+from heartmesh.wholeheart.drafts import draft_of_scan, refined
 from heartmesh.wholeheart.fit import FROM_SCRATCH, fit_labels
 from heartmesh.wholeheart.label_checks import check_labels
 from heartmesh.wholeheart.label_surfaces import surface_samples
@@ -98,11 +98,11 @@ def _fit_entry(
         # Fine stages would flatten the template's veins and appendage where a map leaves them out, though hearts
         # have them. Maps of pools alone are the ones that trace those, and their trabeculae.
         if anatomy.MYOCARDIUM in present:
-            return fit_labels(template, given, FROM_SCRATCH[:1])[0], None, None
-        return fit_labels(template, given)[0], given if present >= set(anatomy.POOLS) else None, None
+            return fit_labels(template, given, FROM_SCRATCH[:1]).deformation, None, None
+        return fit_labels(template, given).deformation, given if present >= set(anatomy.POOLS) else None, None
     scan = working_copy(read_volume(entry.image))
     if given is not None and present >= set(anatomy.STRUCTURES.values()):
-        heart, complete = fit_labels(template, given)[0], given
+        heart, complete = fit_labels(template, given).deformation, given
     else:
         heart, complete = _complete(scan, given, template, model)
     surfaces = None if given is None else surface_samples(given)
@@ -111,14 +111,17 @@ def _fit_entry(
 
 def _complete(scan: Scan, given: Volume | None, template: Complex, model: Path) -> tuple[Deformation, Volume]:
     """Self-training: the model labels what people have not, where it is sure, and the mesh keeps that in shape."""
-    answer = answer_for(scan, load_model(model), template)
+    draft = draft_of_scan(scan, load_model(model), template, refine=True)
+    heart, answer, grid = draft.carried, draft.answer, scan.image.grid if given is None else given.grid
+    assert answer is not None
     frame = answer.frame.moved(answer.deformation.pose)
     known = {} if given is None else label_shares(given, frame)
     free = 1 - np.minimum(sum(known.values()), 1)
-    heart, points = refined(
-        answer, {v: share * free for v, share in answer.shares.items()} | known, template, scan, finely=True
-    )
-    grid = scan.image.grid if given is None else given.grid
+    if known:
+        own = Volume(rasterise(template.moved(heart.placed), grid, anatomy.STRUCTURES.values()), grid.affine)
+        shares = {value: share * free for value, share in label_shares(own, frame).items()} | known
+        heart = refined(answer, heart, shares, template, scan, finely=True)
+    points = heart.placed
     complete = rasterise(template.moved(points), grid, anatomy.STRUCTURES.values())
     for vessel in anatomy.VESSELS:  # as in painted cases, these classes go on past the mesh's caps
         complete[(complete == 0) & (resample(Volume(answer.probabilities[vessel], frame.affine), grid) > 0.5)] = vessel
@@ -131,4 +134,4 @@ def _complete(scan: Scan, given: Volume | None, template: Complex, model: Path) 
     complete[resample(Volume(doubt, frame.affine), grid) > 0.5] = DOUBTFUL
     if given is not None:
         complete = np.where(given.array > 0, given.array, complete * ~np.isin(complete, list(known)))
-    return heart, Volume(complete, grid.affine)
+    return heart.deformation, Volume(complete, grid.affine)

@@ -1,11 +1,11 @@
 """What joins the phases of a gated series: smoothness in time, and the measures of the beat."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from heartmesh.core.beat import beat_measures
+from heartmesh.core.volume import Array
 from heartmesh.geometry.surfaces import unit, vertex_area_vectors
 from heartmesh.wholeheart.drafts import Draft
 
@@ -13,18 +13,17 @@ from heartmesh.wholeheart.drafts import Draft
 _ACROSS_CYCLES, _ALONG_CYCLES = 6.0, 3.0
 
 
-def smoothed(drafts: list[Draft]) -> list[Draft]:
+def smoothed(drafts: list[Draft]) -> Array:
     """Each vertex's path without its jitter. Motion along the wall, which no image shows, is smoothed the more."""
-    if len(drafts) < 5:
-        return drafts
     points = np.stack([draft.points for draft in drafts])
+    if len(drafts) < 5:
+        return points
     normals = unit(vertex_area_vectors(points.mean(0), drafts[0].template.faces))
     fine, coarse = (np.tensordot(_smoother(len(drafts), each), points, 1) for each in (_ACROSS_CYCLES, _ALONG_CYCLES))
-    points = coarse + normals * ((fine - coarse) * normals).sum(-1, keepdims=True)
-    return [replace(draft, points=each.astype(np.float32)) for draft, each in zip(drafts, points, strict=True)]
+    return coarse + normals * ((fine - coarse) * normals).sum(-1, keepdims=True)
 
 
-def _smoother(count: int, cycles: float) -> Any:
+def _smoother(count: int, cycles: float) -> Array:
     """Whittaker's, on third differences. Its ends are free, since a series may cover only part of the beat."""
     differences = np.diff(np.eye(count), 3, axis=0)
     weight = (count / (2 * np.pi * cycles)) ** 6

@@ -27,7 +27,7 @@ from heartmesh.wholeheart.recipe import SURFACE_LOSSES
 from heartmesh.wholeheart.samples import UNSEEN, FrameSample, frame_sample, window_sample
 from heartmesh.wholeheart.synthesis import nearest_values
 
-_REAL_SHARE = 0.25  # of samples, when the pack has both real and painted cases
+_REAL_SHARE = 0.35  # of samples, when the pack has both real and painted cases
 _VERTICES, _VOXELS, _WINDOWS, _PATCHES = 2000, 80_000, 2, 2
 _SLIDING_WEIGHT = 0.25  # of an error along the surface, which no image shows, against one across it
 

@@ -7,7 +7,7 @@ from heartmesh.core.volume import Array
 from heartmesh.geometry.intersection import intersecting_faces
 from heartmesh.geometry.nearest import nearest_places
 from heartmesh.geometry.remeshing import _curve_edges, _Editor, _neighbours
-from heartmesh.geometry.splitting import split_edges
+from heartmesh.geometry.splitting import nudged, split_edges
 from heartmesh.geometry.surfaces import area_vectors, both_ways, edges, neighbour_mean, unit, vertex_area_vectors
 
 _ROUNDS, _UNTANGLINGS = 5, 40
@@ -74,8 +74,7 @@ def _without_shrinkage(points: Array, faces: Array, patches: Array, given: _Give
 def _untangled(points: Array, faces: Array, edge_mm: float) -> Array:
     """Where long triangles cross in a narrow gap, their corners are smoothed and draw back behind them."""
     average, among = neighbour_mean(both_ways(edges(faces)[0]), len(points)), None
-    # The nudge spares the intersection test its slow, exact path on triangles that lie in one plane.
-    points = points + np.random.default_rng(0).normal(0, 1e-4, points.shape)
+    points = nudged(points)
     for _ in range(_UNTANGLINGS):
         tangled = np.unique(faces[intersecting_faces(points, faces, among)])
         if not len(tangled):

@@ -28,6 +28,11 @@ def split_edges(points: Array, faces: Array, chosen: Array) -> tuple[Array, Arra
     return np.vstack([points, points[pairs[chosen]].mean(1)]), np.vstack(pieces), np.concatenate(parents)
 
 
+def nudged(points: Array) -> Array:
+    """Splits leave triangles exactly in one plane, where the intersection test is slow. This cures that."""
+    return points + np.random.default_rng(0).normal(0, 1e-4, points.shape)
+
+
 def split_tetrahedra(nodes: Array, tetrahedra: Array, chosen: Array, kept: Array) -> tuple[Array, Array, Array]:
     """Give the `chosen` tetrahedra a new node. Returns nodes, tetrahedra, and the one that each came from.
 

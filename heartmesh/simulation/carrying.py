@@ -3,6 +3,7 @@
 import numpy as np
 
 from heartmesh.core.volume import Array
+from heartmesh.geometry.splitting import nudged
 from heartmesh.geometry.tetrahedra import harmonic, laplacian, shape_gradients
 from heartmesh.simulation.improving import improved
 from heartmesh.simulation.solid import Solid
@@ -24,7 +25,7 @@ def carried(volume: VolumeTemplate, source: Source, thickness_mm: dict[int, floa
         nodes = ones @ np.linalg.lstsq(ones[anchored], places, rcond=None)[0]
         # In one step, a wall that thins to half would turn its inner layer inside out.
         nodes = _followed(solid, nodes, anchored, (nodes[anchored] + places) / 2)
-        nodes = _followed(solid.moved(nodes), nodes, anchored, places)
+        nodes = _followed(solid.moved(nodes), nodes, anchored, nudged(places))
     if thickness_mm:
         on_skin = np.unique(solid.skin.faces)
         nodes = _followed(solid, nodes, on_skin, thickened(solid.moved(nodes), anchored, thickness_mm)[on_skin])

@@ -31,9 +31,7 @@ def require_tetgen(purpose: str) -> Any:
 
 def filled(skin: Complex, part: Part, edge_mm: float) -> Solid:
     """Tetrahedra of about `edge_mm` that keep the triangles of `skin`. None has all four nodes on one surface."""
-    # A nudge spares the test its slow, exact path on the triangles that splitting has left in one plane.
-    nudged = skin.points + np.random.default_rng(0).normal(0, 1e-7, skin.points.shape)
-    if tangled := len(intersecting_faces(nudged, skin.faces)):
+    if tangled := len(intersecting_faces(skin.points, skin.faces)):
         raise Refusal(f"The surface to fill has {tangled} intersecting faces.", "Choose a shorter edge length.")
     nodes, tetrahedra = _tetgen(skin.points, skin.faces, f"q1.15/20a{edge_mm**3 / 4:f}")
     nodes, tetrahedra = _without_cavities(skin, nodes, tetrahedra)[:2]

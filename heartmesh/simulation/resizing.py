@@ -30,6 +30,14 @@ def check_remeshing(mesh: Complex, part: str, edge_mm: float) -> None:
 
 
 def resized(skin: Complex, part: str, edge_mm: float) -> Solid:
+    """Where two surfaces all but touch, a failure is a matter of where the vertices fall. So it tries twice."""
+    try:
+        return _remeshed(skin, part, edge_mm)
+    except Refusal:
+        return _remeshed(skin, part, 0.97 * edge_mm)
+
+
+def _remeshed(skin: Complex, part: str, edge_mm: float) -> Solid:
     if part == "whole-heart":  # the borders between the thin walls are no features, and are drawn again afterwards
         is_thin = skin.named(*(name for pool, name in OUTSIDES.items() if pool != LV))
         skin = with_names(skin, np.where(is_thin, THIN_OUTSIDE, names_of(skin)))

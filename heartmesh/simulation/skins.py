@@ -10,7 +10,7 @@ from heartmesh.core.errors import Refusal
 from heartmesh.core.heart import lv_wall
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array
-from heartmesh.geometry.splitting import split_edges
+from heartmesh.geometry.splitting import nudged, split_edges
 from heartmesh.geometry.surfaces import edges
 from heartmesh.simulation.heart_walls import heart_walls
 from heartmesh.simulation.parts import PARTS, VALVE_RIMS
@@ -70,4 +70,4 @@ def _ventricle_names(mesh: Complex) -> Array:
 def halved(mesh: Complex) -> Complex:
     """The same shape with edges half as long, which gives the RV's wall two layers of tetrahedra."""
     points, faces, parents = split_edges(mesh.points, mesh.faces, np.ones(len(edges(mesh.faces)[0]), bool))
-    return Complex(points, faces, mesh.sides[parents], mesh.face_ids[parents], mesh.face_names)
+    return Complex(nudged(points), faces, mesh.sides[parents], mesh.face_ids[parents], mesh.face_names)

@@ -22,7 +22,7 @@ from heartmesh.simulation.volume_templates import VolumeTemplate, build_volume_t
 
 _KIND = "volume template"
 _STEP_MM = 1 / 32
-_WHOLE_SHARE = 255  # odd, so that no node lies exactly mid-edge, where the intersection test takes its slow path
+_WHOLE_SHARE = 255
 
 
 def file_name(part: str) -> str:

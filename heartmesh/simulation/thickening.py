@@ -10,7 +10,7 @@ from heartmesh.simulation.parts import LININGS, OUTSIDES, RIMS
 from heartmesh.simulation.solid import Solid
 
 _ROUNDS = 16
-_CLEARANCE = 0.2  # edge lengths
+_CLEARANCE = 0.1  # edge lengths
 
 
 def thickened(solid: Solid, held: Array, thickness_mm: dict[int, float]) -> Array:
@@ -30,7 +30,7 @@ def thickened(solid: Solid, held: Array, thickness_mm: dict[int, float]) -> Arra
         bend = (towards_mean * ours).sum(1)
         gap = (steps_to_thickness(nodes, lining, moving, wanted) * ours).sum(1)
         # The second term keeps a crease from deepening until its sides fold.
-        rise = (0.7 * gap).clip(-edge_mm / 4, edge_mm / 4) + 0.3 * np.maximum(bend - edge_mm / 10, 0)
+        rise = (0.7 * gap).clip(-edge_mm / 4, edge_mm / 4) + 0.3 * np.maximum(bend - edge_mm / 7, 0)
         rise = np.minimum(rise, (_room(nodes, normals, moving, on_dry, edge_mm) - _CLEARANCE * edge_mm) / 3)
         moves = np.zeros_like(nodes)
         moves[moving] = rise[:, None] * ours + 0.3 * (towards_mean - bend[:, None] * ours)

@@ -20,7 +20,7 @@ pytestmark = needs_data
 CT, MR = DATA / "ct/test/lidc_0001.nii.gz", DATA / "mr/test/la_011_image.nii.gz"
 
 
-@pytest.mark.parametrize(("refine", "mean", "least"), [(True, 0.85, 0.78), (False, 0.80, 0.75)])
+@pytest.mark.parametrize(("refine", "mean", "least"), [(True, 0.90, 0.86), (False, 0.84, 0.80)])
 def test_left_atria_of_mr_scans(tmp_path, refine, mean, least):
     scores = []
     for image in sorted((DATA / "mr/test").glob("*_image.nii.gz")):
@@ -97,6 +97,12 @@ def test_what_cannot_be_meshed_is_refused(name, scheme, cause):
 def test_a_real_scan_without_the_heart_is_refused(tmp_path, part):
     sitk.WriteImage(sitk.ReadImage(CT)[part], tmp_path / "part.mha")
     with pytest.raises(Refusal, match="No heart"):
+        mesh_whole_heart(tmp_path / "part.mha")
+
+
+def test_a_heart_that_is_mostly_outside_the_scan_is_refused(tmp_path):
+    sitk.WriteImage(sitk.ReadImage(CT)[:, :, :58], tmp_path / "part.mha")
+    with pytest.raises(Refusal, match=r"outside the scan|misses it|No heart"):
         mesh_whole_heart(tmp_path / "part.mha")
 
 

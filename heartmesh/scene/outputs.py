@@ -89,8 +89,13 @@ class Folder:
         self.browser: Node = None
         terminology.load()
 
-    def add(self, kind: str, name: str) -> Node:
-        node = self._scene.AddNewNodeByClass(f"vtkMRML{kind}Node", self._scene.GenerateUniqueName(name))
+    def add(self, kind: str, name: str, attributes: dict[str, str] | None = None) -> Node:
+        node = self._scene.CreateNodeByClass(f"vtkMRML{kind}Node")
+        node.UnRegister(None)
+        node.SetName(self._scene.GenerateUniqueName(name))
+        for key, value in (attributes or {}).items():  # selectors filter a node as it enters the scene
+            node.SetAttribute(key, value)
+        self._scene.AddNode(node)
         if self._placed_as and is_a(node, "Transformable"):
             node.SetAndObserveTransformNodeID(self._placed_as.GetTransformNodeID())
         if not is_a(node, "Sequence", "SequenceBrowser"):  # the subject hierarchy lists only their proxy nodes
@@ -155,10 +160,9 @@ class Folder:
 
     def finish(self, outputs: Outputs, report: dict[str, Any], packed: str) -> Outputs:
         nodes = list(self.nodes)
-        outputs.report, outputs.folder, outputs.record = report, self.item, self.add("Text", f"{self._name} record")
-        outputs.browser = self.browser
+        outputs.report, outputs.folder, outputs.browser = report, self.item, self.browser
+        outputs.record = self.add("Text", f"{self._name} record", {record.JOB_ATTRIBUTE: report["job"]})
         outputs.record.SetText(packed)
-        outputs.record.SetAttribute(record.JOB_ATTRIBUTE, report["job"])
         for node in nodes:
             outputs.record.AddNodeReferenceID(record.OUTPUT_ROLE, node.GetID())
         return outputs

@@ -33,7 +33,7 @@ def draw_heart(array: Array, grid: Grid, heart: Complex, traced: Array | None, r
     veins = np.isin(array, (t.PULMONARY_VEIN, *_CAVAE))
     vessels = np.isin(array, anatomy.VESSELS) & (from_chambers > 2)
     array[(from_chambers < u(1, 6) + 2 * noise) & ~veins & ~vessels & ~np.isin(array, (t.BONE, t.MARROW))] = t.HEART_FAT
-    # The LV's muscle is a structure, and gets no wall: one would teach that the epicardium lies inside its visible edge.
+    # The LV's muscle gets no wall, which would teach that the epicardium lies inside its visible edge.
     walls = near(np.isin(labels, anatomy.CHAMBERS), voxel, u(1.6, 2.8)) | near(labels == RV, voxel, u(2, 4.5))
     walls |= near(vessels | (labels >= AORTA), voxel, 1.6)
     array[walls & ~vessels & ~(veins & ~near(np.isin(labels, (MYOCARDIUM, RV, AORTA)), voxel, 2.2))] = t.WALL

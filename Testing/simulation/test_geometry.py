@@ -31,8 +31,8 @@ def test_scaled_jacobians_are_vtks(rng):
 @given(RNGS)
 def test_the_smoothing_energy_has_the_slope_that_it_says(rng):
     corners, step = rng.normal(size=(3, 4, 30)), 1e-7 * rng.normal(size=(3, 4, 30))
-    change = _shortfall(corners + step, 0.3, 30)[0] - _shortfall(corners - step, 0.3, 30)[0]
-    assert change == pytest.approx(2 * (_shortfall(corners, 0.3, 30)[1] * step).sum(), rel=1e-4)
+    change = _shortfall(corners + step, 0.3, 30, 0.2)[0] - _shortfall(corners - step, 0.3, 30, 0.2)[0]
+    assert change == pytest.approx(2 * (_shortfall(corners, 0.3, 30, 0.2)[1] * step).sum(), rel=1e-4)
 
 
 @given(RNGS)

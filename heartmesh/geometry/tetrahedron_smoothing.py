@@ -39,8 +39,12 @@ def smoothed(
     goal: float,
     iterations: int,
     floor_weight: float = _FLOOR_WEIGHT,
+    knee: float = 2.0,
 ) -> Array:
-    """Move the `movable` nodes, a mask, towards scaled Jacobians of `goal`. `springs` draw them to `rest`."""
+    """Move the `movable` nodes, a mask, towards scaled Jacobians of `goal`. `springs` draw them to `rest`.
+
+    A shortfall beyond `knee` pulls no harder. A small knee lets many reach the goal at the cost of a few.
+    """
     free, near = np.flatnonzero(movable), tetrahedra[movable[tetrahedra].any(1)]
     if not len(free):
         return nodes
@@ -53,7 +57,7 @@ def smoothed(
     def energy(flat: Array) -> tuple[float, Array]:
         stretch = flat.reshape(-1, 3)
         xyz[:, free] = (rest[free] + size * stretch).T
-        parts = [_shortfall(xyz.take(each, axis=1), goal, floor_weight) for each in corners]
+        parts = [_shortfall(xyz.take(each, axis=1), goal, floor_weight, knee) for each in corners]
         forces = np.concatenate([slope.reshape(3, -1) for _, slope in parts], axis=1)
         slope = np.stack([np.bincount(every_corner, row, len(nodes))[free] for row in forces], axis=1)
         tension = np.einsum("nij,nj->ni", stiffness, stretch)
@@ -67,7 +71,7 @@ def smoothed(
     return result
 
 
-def _shortfall(corners: Array, goal: float, floor_weight: float) -> tuple[float, Array]:
+def _shortfall(corners: Array, goal: float, floor_weight: float, knee: float) -> tuple[float, Array]:
     """The energy of tetrahedra of shape (3, 4, n), and its gradient. The largest corner is a smooth maximum."""
     vectors = corners[:, EDGES[:, 1]] - corners[:, EDGES[:, 0]]
     squares = np.einsum("den,den->en", vectors, vectors) + 1e-12
@@ -80,11 +84,12 @@ def _shortfall(corners: Array, goal: float, floor_weight: float) -> tuple[float,
     poor = np.flatnonzero(quality < goal)
     vectors, quality, slope = vectors.take(poor, axis=2), quality[poor], np.zeros(corners.shape)
     short, under = goal - quality, np.maximum(_FLOOR - quality, 0)
-    rate = -2 * (short + floor_weight * under)
+    pull = np.minimum(short, knee)
+    rate = -2 * (pull + floor_weight * under)
     by_edge = vectors * (-rate * quality / total[poor] * (_AT_CORNER.T @ powers[:, poor]) / squares[:, poor])
     by_edge[:, :3] += rate * scale[poor] * _cross(vectors[:, [1, 2, 0]], vectors[:, [2, 0, 1]])
     slope[..., poor] = _EDGE_ENDS.T @ by_edge
-    return float(short @ short + floor_weight * under @ under), slope
+    return float(pull @ (2 * short - pull) + floor_weight * under @ under), slope
 
 
 def _cross(u: Array, v: Array) -> Array:

@@ -15,7 +15,9 @@ from heartmesh.geometry.tetrahedron_smoothing import around_poor, smoothed, surf
 from heartmesh.simulation.solid import Solid
 
 GOOD = 0.2
-_MOST_POOR, _FLAT, _ATTEMPTS = 0.008, 0.03, 7
+_MOST_POOR, _FLAT = 0.008, 0.03
+# For each attempt: the rings of nodes around poor tetrahedra, and the smoothing's goal, iterations and knee.
+_SCHEDULE = ((1, 0.28, 50, 2), *[(3, 0.25, 80, 2)] * 2, *[(4, 0.208, 250, 0.005)] * 4)
 _PIN, _STILL_MM, _MOST_DRIFT = 30.0, 0.02, 0.002
 
 
@@ -27,7 +29,7 @@ def improved(solid: Solid, undeformed: Array) -> Solid:
     nodes, skin = solid.nodes, solid.skin.faces
     rest, on_skin, is_pinned = nodes.copy(), np.isin(np.arange(len(nodes)), skin), np.zeros(len(nodes), bool)
     best, least_poor, poor = None, 1.0, 1.0
-    for attempt in range(_ATTEMPTS):
+    for attempt in range(len(_SCHEDULE)):
         springs = surface_springs(nodes, skin) + _PIN * np.eye(3) * is_pinned[:, None, None]
         smooth = _smoothed(solid.moved(nodes), rest, springs, attempt, has_many_poor=poor > _MOST_POOR)
         smooth = _with_volume(smooth, solid.boundary)
@@ -67,9 +69,10 @@ def _smoothed(solid: Solid, rest: Array, springs: Array, attempt: int, *, has_ma
     """Later attempts reach further for the poor tetrahedra, and give the flat ones more of their way."""
     nodes, tetrahedra = solid.nodes, solid.tetrahedra
     if has_many_poor:
-        rings, goal, iterations = (3, 0.25 if attempt < 3 else 0.225, 80) if attempt else (1, 0.28, 50)
+        rings, goal, iterations, knee = _SCHEDULE[attempt]
+        softer = springs * min(1, 15 * knee)  # a knee weakens the pull, so the springs weaken with it
         nodes = smoothed(
-            nodes, tetrahedra, around_poor(nodes, tetrahedra, GOOD, rings), rest, springs, goal, iterations
+            nodes, tetrahedra, around_poor(nodes, tetrahedra, GOOD, rings), rest, softer, goal, iterations, knee=knee
         )
     for rings in (1, 2, 3):
         flat = around_poor(nodes, tetrahedra, _FLAT, rings)

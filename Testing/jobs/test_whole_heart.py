@@ -16,7 +16,7 @@ from heartmesh.formats.complexes import template_hash
 from heartmesh.formats.images import read_volume, write_volume
 from heartmesh.formats.meshes import read_complex, read_surface, write_mesh
 from heartmesh.geometry.raster import dice, rasterise
-from heartmesh.geometry.remeshing import _Editor
+from heartmesh.geometry.remeshing import Editor
 from heartmesh.geometry.surfaces import is_closed_manifold
 from heartmesh.jobs.whole_heart import FILES
 from heartmesh.wholeheart.phantom import phantom
@@ -112,7 +112,7 @@ def test_a_tight_crop_gives_the_same_heart(synthetic, tmp_path):
 def test_a_users_coarse_template_keeps_its_own_triangles(synthetic, template, tmp_path):
     heart = template.only(anatomy.STRUCTURES.values())
     kinds, patches = np.unique(np.c_[heart.sides, heart.face_ids], axis=0, return_inverse=True)
-    editor = _Editor(heart.points, heart.faces, patches.ravel())
+    editor = Editor(heart.points, heart.faces, patches.ravel())
     editor.collapse_short_edges(1.7, 3.0)
     points, faces, patches = editor.result()
     own = replace(heart, points=points + 300, faces=faces, sides=kinds[patches, :2], face_ids=kinds[patches, 2])

@@ -6,7 +6,8 @@ from heartmesh import Refusal, mesh_whole_heart
 from heartmesh.core import anatomy
 from heartmesh.core.heart import lv_wall
 from heartmesh.geometry.flow import Deformation
-from heartmesh.wholeheart.thin_walls import for_size, thickness_notices, with_thin_walls
+from heartmesh.wholeheart.summary import thickness_notices
+from heartmesh.wholeheart.thin_walls import for_size, with_thin_walls
 from support.judges import meshlab_intersections
 
 

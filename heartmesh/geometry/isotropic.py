@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 from heartmesh.core.volume import Array
 from heartmesh.geometry.intersection import intersecting_faces
 from heartmesh.geometry.nearest import nearest_places
-from heartmesh.geometry.remeshing import _curve_edges, _Editor, _neighbours
+from heartmesh.geometry.remeshing import Editor, curve_edges, smoothing_neighbours
 from heartmesh.geometry.splitting import nudged, split_edges
 from heartmesh.geometry.surfaces import area_vectors, both_ways, edges, neighbour_mean, unit, vertex_area_vectors
 
@@ -37,7 +37,7 @@ def isotropic(points: Array, faces: Array, patches: Array, edge_mm: float) -> tu
         while (long := np.linalg.norm(np.subtract(*points[edges(faces)[0].T]), axis=1) > 4 / 3 * edge_mm).any():
             points, faces, parents = split_edges(points, faces, long)
             patches = patches[parents]
-        editor = _Editor(points, faces, patches)
+        editor = Editor(points, faces, patches)
         editor.collapse_short_edges(0.76 * edge_mm, 4 / 3 * edge_mm)
         editor.flip_edges()
         points, faces, patches = editor.result()
@@ -46,13 +46,13 @@ def isotropic(points: Array, faces: Array, patches: Array, edge_mm: float) -> tu
 
 
 def _curves(faces: Array, patches: Array) -> Array:
-    pairs, on_curve = _curve_edges(faces, patches)
+    pairs, on_curve = curve_edges(faces, patches)
     return pairs[on_curve]
 
 
 def _relaxed(points: Array, faces: Array, patches: Array, given: _Given) -> Array:
     """Vertices spread evenly over their patch or along their curve. Those where curves meet stay."""
-    pairs, degree = _neighbours(faces, patches)
+    pairs, degree = smoothing_neighbours(faces, patches)
     average, patch = neighbour_mean(pairs, len(points)), np.zeros(len(points), int)
     patch[faces], inner = patches[:, None], degree == 0
     for _ in range(4):

@@ -18,13 +18,13 @@ def remesh(points: Array, faces: Array, patches: Array, edge_mm: float) -> tuple
 
     `patches` numbers each triangle's patch. Returns points, triangles and their patches.
     """
-    average = neighbour_mean(_neighbours(faces, patches)[0], len(points))
+    average = neighbour_mean(smoothing_neighbours(faces, patches)[0], len(points))
     for _ in range(160):  # Taubin's pair of steps smooths without shrinking
         for weight in (0.6, -0.61):
             points = points + weight * (average @ points - points)
     reference = _Reference(points, faces, patches)
     for share in (0.6, 0.8, 1, 1, 1, 1, 1, 1):
-        editor = _Editor(points, faces, patches)
+        editor = Editor(points, faces, patches)
         editor.collapse_short_edges(0.8 * share * edge_mm, 1.4 * share * edge_mm)
         editor.flip_edges()
         points, faces, patches = editor.result()
@@ -32,7 +32,7 @@ def remesh(points: Array, faces: Array, patches: Array, edge_mm: float) -> tuple
     return points, faces, patches
 
 
-def _curve_edges(faces: Array, patches: Array) -> tuple[Array, Array]:
+def curve_edges(faces: Array, patches: Array) -> tuple[Array, Array]:
     """All edges, and which of them lie between patches."""
     pairs, numbers = edges(faces)
     patch = np.repeat(patches, 3)
@@ -41,9 +41,9 @@ def _curve_edges(faces: Array, patches: Array) -> tuple[Array, Array]:
     return pairs, (np.bincount(numbers.ravel(), patch != some[numbers.ravel()]) > 0)
 
 
-def _neighbours(faces: Array, patches: Array) -> tuple[Array, Array]:
+def smoothing_neighbours(faces: Array, patches: Array) -> tuple[Array, Array]:
     """The neighbours that may pull each vertex, and its number of curve edges. A curve follows only itself."""
-    pairs, on_curve = _curve_edges(faces, patches)
+    pairs, on_curve = curve_edges(faces, patches)
     degree = np.bincount(pairs[on_curve].ravel(), minlength=faces.max() + 1)
     pairs = both_ways(pairs)
     return pairs[np.tile(on_curve, 2) | (degree[pairs[:, 0]] == 0)], degree
@@ -63,7 +63,7 @@ class _Reference:
 
 
 def _relax(points: Array, faces: Array, patches: Array, reference: _Reference) -> Array:
-    pairs, degree = _neighbours(faces, patches)
+    pairs, degree = smoothing_neighbours(faces, patches)
     average = neighbour_mean(pairs, len(points))
     patch = np.zeros(len(points), int)
     patch[faces] = patches[:, None]
@@ -82,11 +82,11 @@ def _relax(points: Array, faces: Array, patches: Array, reference: _Reference) -
     return points
 
 
-class _Editor:
+class Editor:
     """Collapses and flips, one edge at a time, on plain lists."""
 
     def __init__(self, points: Array, faces: Array, patches: Array) -> None:
-        pairs, on_curve = _curve_edges(faces, patches)
+        pairs, on_curve = curve_edges(faces, patches)
         self.by_length = pairs[np.argsort(np.linalg.norm(points[pairs[:, 0]] - points[pairs[:, 1]], axis=1))].tolist()
         self.degree = np.bincount(pairs[on_curve].ravel(), minlength=len(points)).tolist()
         self.points: list[list[float]] = points.tolist()

@@ -1,5 +1,6 @@
 """What the panels of both modules share: running a job in the background, and showing and exporting its result."""
 
+import json
 import logging
 import tempfile
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from slicer.util import VTKObservationMixin
 
 from heartmesh.core import resources
 from heartmesh.core.errors import Refusal
+from heartmesh.formats.folders import REPORT
 from heartmesh.jobs.process import Cancelled, Worker
 from heartmesh.scene.logic import Logic
 from heartmesh.scene.run import Planner, Run
@@ -113,7 +115,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
                 settings["result"], out, settings["solver"], show=settings["showVolumeMesh"], **options
             )
 
-        self._start(planner, lambda mesh: self._hideResult() if mesh else None, f"Exported to {out}")
+        self._start(planner, lambda mesh: self._useExport(mesh, Path(out)), f"Exported to {out}")
 
     def onOpenReport(self) -> None:
         from heartmesh.scene import record
@@ -177,6 +179,13 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
             slicer.modules.sequences.showSequenceBrowser(outputs.browser)
         if slicer.app.layoutManager() is not None:
             slicer.util.resetThreeDViews()
+
+    def _useExport(self, mesh: Any, out: Path) -> None:
+        report = json.loads((out / REPORT).read_bytes())
+        quality = f"{report['tetrahedra']:,} tetrahedra, {report['quality']['percent_over_0_2']}% with a scaled Jacobian over 0.2"
+        self.ui.statusLabel.text = "\n".join([self._done, quality, *report["notices"]])
+        if mesh is not None:
+            self._hideResult()
 
     def _hideResult(self) -> None:
         from heartmesh.scene import record

@@ -21,7 +21,8 @@ from heartmesh.simulation.solid import Solid
 from heartmesh.simulation.sources import Source
 from heartmesh.simulation.template_files import volume_template_for
 from heartmesh.simulation.thickening import percent_reached
-from heartmesh.wholeheart.thin_walls import REACHED, for_size, thickness_notices
+from heartmesh.wholeheart.summary import REACHED, thickness_notices
+from heartmesh.wholeheart.thin_walls import for_size
 
 
 def build_model(

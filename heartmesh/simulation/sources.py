@@ -24,7 +24,7 @@ _REMEDY = "Give the folder that `heartmesh whole-heart` or `heartmesh biventricl
 
 @dataclass(frozen=True)
 class Source:
-    """`frames` has the template's points on the patient, in time. Only the whole heart has a `deformation`."""
+    """`frames` has the template's points on the patient. The whole heart has the first one's `deformation` too."""
 
     template: Complex
     frames: list[Array]
@@ -44,7 +44,7 @@ def find_states(result: Path) -> tuple[str, list[Path]]:
         return "whole-heart" if (result / "heart.vtp").exists() else "biventricle", [result / _STATE]
     try:
         report = json.loads((result / REPORT).read_bytes())
-        job, count = report["job"], len(report.get("frames", ())) if report["job"] == "biventricle" else 1
+        job, count = report["job"], len(report.get("frames", ())) if report["job"] != "export" else 1
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise Refusal(f"{result} is not a result folder: it has no readable {REPORT}.", _REMEDY) from error
     if job not in ("whole-heart", "biventricle"):
@@ -53,7 +53,7 @@ def find_states(result: Path) -> tuple[str, list[Path]]:
 
 
 def read_source(job: str, states: list[Path]) -> Source:
-    source = _whole_heart(states[0]) if job == "whole-heart" else _biventricle(states)
+    source = _whole_heart(states) if job == "whole-heart" else _biventricle(states)
     if not np.isfinite(source.frames).all():
         raise Refusal(f"{states[0]} gives points that are not numbers.", "Run the job again.")
     return source
@@ -66,13 +66,15 @@ def _biventricle(paths: list[Path]) -> Source:
     return Source(states[0].template, [state.points for state in states], is_mirrored=states[0].is_mirrored)
 
 
-def _whole_heart(path: Path) -> Source:
+def _whole_heart(paths: list[Path]) -> Source:
     # These import torch, which a biventricle's export does without.
     from heartmesh.wholeheart.state import read_state
     from heartmesh.wholeheart.template import load_template
 
-    state = read_state(path)
-    template = state.own_template or load_template()
-    if template_hash(template) != state.template_hash:
-        raise Refusal(f"{path} was made with a template that it does not hold.", "Run the whole-heart job again.")
-    return Source(template, [state.deformation(template.points) + state.repairs], state.deformation)
+    states = [*map(read_state, paths)]
+    template = states[0].own_template or load_template()
+    if {state.template_hash for state in states} != {template_hash(template)}:
+        raise Refusal(f"{paths[0]} was made with a template that it does not hold.", "Run the whole-heart job again.")
+    return Source(
+        template, [state.deformation(template.points) + state.repairs for state in states], states[0].deformation
+    )

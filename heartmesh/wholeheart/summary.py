@@ -6,6 +6,8 @@ from typing import Any
 from heartmesh.core.anatomy import STRUCTURES, TITLES
 from heartmesh.core.beat import ejection_rows
 
+REACHED = "percent_of_area_within_15_percent"
+
 
 def summary_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in STRUCTURES.items():
@@ -15,9 +17,17 @@ def summary_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def notices(report: dict[str, Any]) -> Iterator[str]:
-    """A sentence for each structure that the input did not show in full."""
+    """A sentence for each structure that the input did not show in full, and for thin walls that fall short."""
     for key, value in STRUCTURES.items():
         if key in report.get("not_in_input", ()):
             yield f"{TITLES[value]}: not in the input. Its shape follows its neighbours."
         elif (share := report["outside_scan"][key]) >= 0.05:
             yield f"{TITLES[value]}: {share:.0%} lies outside the scan. That part follows its neighbours."
+    yield from thickness_notices(report)
+
+
+def thickness_notices(report: dict[str, Any]) -> list[str]:
+    """A sentence if the report's thin walls fall short of their thickness."""
+    reached = report.get("thin_walls", {}).get(REACHED, 100)
+    notice = f"Thin walls: only {reached:.0f}% of their area is within 15% of the thickness. Thinner ones fit better."
+    return [notice] if reached < 95 else []

@@ -15,9 +15,9 @@ from heartmesh.geometry.surfaces import both_ways, edges, neighbour_mean, scale_
 
 if TYPE_CHECKING:
     from heartmesh.geometry.flow import Deformation
+from heartmesh.wholeheart.summary import REACHED
 
 ADULT_TUBE_MM = 2.0
-REACHED = "percent_of_area_within_15_percent"
 _SMALLEST_ADULT = 0.8  # times the template's size
 # How far around an intersection the moves shrink, in millimetres, and the share of them that stays.
 _RETREATS = ((0.1, 0.7), (0.6, 0.7), (1, 0.5), (1.5, 0.5), *((reach, 0) for reach in (2, 2.5, 3, 4, 6, 9, 14)))
@@ -42,13 +42,6 @@ def with_thin_walls(mesh: Complex, thickness_mm: float) -> tuple[Complex, dict[s
     mesh = mesh.moved(_sound(mesh, moves))
     reached = round(percent_at_thickness(mesh.points, lining, outer, thickness_mm), 1)
     return mesh, {"thin_walls": {"thickness_mm": thickness_mm, REACHED: reached}}
-
-
-def thickness_notices(report: dict[str, Any]) -> list[str]:
-    """A sentence if the report's thin walls fall short of their thickness."""
-    reached = report.get("thin_walls", {}).get(REACHED, 100)
-    notice = f"Thin walls: only {reached:.0f}% of their area is within 15% of the thickness. Thinner ones fit better."
-    return [notice] if reached < 95 else []
 
 
 def _moves(mesh: Complex, outer: Array, lining: Array, thickness_mm: float) -> Array:

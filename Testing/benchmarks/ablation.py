@@ -37,7 +37,8 @@ def train(name, pack, work):
     (recipe := work / f"{name}.toml").write_text(
         "".join(WHOLE_HEART_RECIPE.read_text().partition("[[phases]]\n")[:2]) + phase
     )
-    main(["train", "whole-heart", str(pack), "--recipe", str(recipe), "--steps", str(STEPS), "--out", str(work / name)])
+    options = ["--recipe", str(recipe), "--steps", str(STEPS), "--out", str(work / name)]
+    assert main(["train", "whole-heart", str(pack), *options]) == 0
     return load_model(work / name / "model.safetensors")
 
 

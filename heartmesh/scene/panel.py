@@ -182,7 +182,8 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def _useExport(self, mesh: Any, out: Path) -> None:
         report = json.loads((out / REPORT).read_bytes())
-        quality = f"{report['tetrahedra']:,} tetrahedra, {report['quality']['percent_over_0_2']}% with a scaled Jacobian over 0.2"
+        good = report["quality"]["percent_over_0_2"]
+        quality = f"{report['tetrahedra']:,} tetrahedra, {good}% with a scaled Jacobian over 0.2"
         self.ui.statusLabel.text = "\n".join([self._done, quality, *report["notices"]])
         if mesh is not None:
             self._hideResult()

@@ -16,7 +16,7 @@ os.environ["QT_QPA_PLATFORM"] = "offscreen"
 import slicer
 import slicer.util
 from PySide6 import QtCore, QtWidgets
-from vtkmodules.vtkCommonCore import vtkObject
+from vtk import vtkObject  # the application has imported all of VTK before any module
 
 from support.host import bases, pythonqt, widgets
 

@@ -107,7 +107,8 @@ class WholeHeartJob:
         from heartmesh.wholeheart.scans import Scan, working_copy
 
         readers = read_label_phases(sources, self.labels) if self.labels else read_phases(sources)
-        self._check_out(sources, len(readers))
+        if len(readers) != len(sources):  # one file holds several phases, which get folders of their own
+            self._check_out(sources, len(readers))
         volume = readers[0]()
         first = volume if self.labels else working_copy(volume, self.modality)
 

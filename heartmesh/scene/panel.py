@@ -122,7 +122,7 @@ class Panel(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
         self._reports = self._reports or tempfile.TemporaryDirectory(prefix="heartmesh-")
         page = record.unpack(self.settings["result"]).extract("report.html", tempfile.mkdtemp(dir=self._reports.name))
-        qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(Path(page))))
+        qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(page))
 
     def showResult(self, *arguments: object) -> None:
         from heartmesh.scene import record

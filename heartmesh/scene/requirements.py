@@ -76,7 +76,7 @@ def install() -> None:
 
 def _install_torch() -> None:
     if (sys.platform, platform.machine()) == ("darwin", "x86_64"):
-        # There is one build to choose from here, and SlicerPyTorch would replace Slicer's numpy for it.
+        # There is one build to choose from here, and SlicerPyTorch may replace Slicer's numpy for it.
         _install_privately([TORCH, *_OLDER_NUMPY])
         return
     try:

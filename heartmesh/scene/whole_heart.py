@@ -24,6 +24,7 @@ from heartmesh.scene.nodes import Node, file_stem, frames_of, is_a, roi_box, vol
 from heartmesh.scene.outputs import Folder, Outputs, colour_by, read_mesh
 from heartmesh.scene.run import Plan, Planner
 from heartmesh.scene.segmentations import Patch, by_structure, fill_segmentation, patch_from_segmentation
+from heartmesh.wholeheart.summary import volume_curves
 
 _MODELS = {name: (f"surfaces/{name}.vtp", anatomy.TITLES[value], value) for name, value in anatomy.STRUCTURES.items()}
 _MODELS["lv_wall"] = "lv_wall.vtp", "Thick-wall LV", anatomy.MYOCARDIUM
@@ -113,14 +114,5 @@ def _deliver(folder: Folder, loaded: _Loaded, source: Node) -> Outputs:
     if scan := source.GetNodeReference(role) if is_a(source, "Segmentation") else source:
         outputs.segmentation.SetNodeReferenceID(role, scan.GetID())  # Segment Editor then offers it as the source
     if len(frames) > 1:
-        chambers = {key: value for key, value in anatomy.STRUCTURES.items() if value in anatomy.CHAMBERS}
-        outputs.chart = folder.add_chart(
-            {
-                anatomy.TITLES[value]: (
-                    [each["volumes_ml"][key] for each in loaded.report["frames"]],
-                    anatomy.COLOURS[value],
-                )
-                for key, value in chambers.items()
-            }
-        )
+        outputs.chart = folder.add_chart(volume_curves(loaded.report))
     return folder.finish(outputs, loaded.report, loaded.packed)

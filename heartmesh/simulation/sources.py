@@ -44,11 +44,11 @@ def find_states(result: Path) -> tuple[str, list[Path]]:
         return "whole-heart" if (result / "heart.vtp").exists() else "biventricle", [result / _STATE]
     try:
         report = json.loads((result / REPORT).read_bytes())
-        job, count = report["job"], len(report.get("frames", ())) if report["job"] != "export" else 1
+        if (job := report["job"]) not in ("whole-heart", "biventricle"):
+            raise Refusal(f"{result} was written by `heartmesh {job}`.", _REMEDY)
+        count = len(report.get("frames", ()))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise Refusal(f"{result} is not a result folder: it has no readable {REPORT}.", _REMEDY) from error
-    if job not in ("whole-heart", "biventricle"):
-        raise Refusal(f"{result} was written by `heartmesh {job}`.", _REMEDY)
     return job, [result / folder / _STATE for folder in frame_folders(count)]
 
 

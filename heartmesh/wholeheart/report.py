@@ -15,7 +15,7 @@ from heartmesh.core.volume import Array, Volume
 from heartmesh.formats import charts, html
 from heartmesh.geometry.render import camera, render, section
 from heartmesh.geometry.surfaces import area_vectors
-from heartmesh.wholeheart.summary import notices
+from heartmesh.wholeheart.summary import notices, volume_curves
 
 _PIXELS = 320
 _SOURCES = {"ct": "a CT scan", "mr": "an MR scan", "labels": "a label map"}
@@ -78,15 +78,13 @@ def _confidence_colours(result: WholeHeart) -> Array:
 
 
 def _beat(report: dict[str, Any]) -> Iterator[str]:
-    curves = {
-        TITLES[value]: ([frame["volumes_ml"][key] for frame in report["frames"]], COLOURS[value])
-        for key, value in anatomy.STRUCTURES.items()
-        if value in anatomy.CHAMBERS
-    }
     yield html.heading("Over the beat")
     yield html.paragraph(f"The other pictures and tables are of the first of {len(report['frames'])} phases.")
     yield html.gallery(
-        [charts.line_chart(curves, "Volume (ml) by phase"), html.table(("Measure", "Value"), ejection_rows(report))]
+        [
+            charts.line_chart(volume_curves(report), "Volume (ml) by phase"),
+            html.table(("Measure", "Value"), ejection_rows(report)),
+        ]
     )
 
 

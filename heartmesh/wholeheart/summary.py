@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from heartmesh.core.anatomy import STRUCTURES, TITLES
+from heartmesh.core.anatomy import CHAMBERS, COLOURS, STRUCTURES, TITLES
 from heartmesh.core.beat import ejection_rows
 
 REACHED = "percent_of_area_within_15_percent"
@@ -14,6 +14,15 @@ def summary_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield TITLES[value], f"{report['volumes_ml'][key]:.1f} ml"
     yield "Thick-wall LV", f"{report['volumes_ml']['lv_wall']:.1f} ml"
     yield from ejection_rows(report)
+
+
+def volume_curves(report: dict[str, Any]) -> dict[str, tuple[list[float], tuple[int, int, int]]]:
+    """Each chamber's volumes over a series, and its colour."""
+    return {
+        TITLES[value]: ([frame["volumes_ml"][key] for frame in report["frames"]], COLOURS[value])
+        for key, value in STRUCTURES.items()
+        if value in CHAMBERS
+    }
 
 
 def notices(report: dict[str, Any]) -> Iterator[str]:

@@ -7,16 +7,26 @@ if TYPE_CHECKING:
     from heartmesh.core.errors import Refusal
     from heartmesh.core.heart import WholeHeart
     from heartmesh.core.ventricles import Biventricle
+    from heartmesh.jobs.batch import mesh_batch
     from heartmesh.jobs.biventricle import mesh_biventricle
     from heartmesh.jobs.export import export_result
     from heartmesh.jobs.whole_heart import mesh_whole_heart
 
-__version__ = "0.2.0"
-__all__ = ["Biventricle", "Refusal", "WholeHeart", "export_result", "mesh_biventricle", "mesh_whole_heart"]
+__version__ = "0.3.0"
+__all__ = [
+    "Biventricle",
+    "Refusal",
+    "WholeHeart",
+    "export_result",
+    "mesh_batch",
+    "mesh_biventricle",
+    "mesh_whole_heart",
+]
 
 _HOMES = {
     "Biventricle": "core.ventricles",
     "export_result": "jobs.export",
+    "mesh_batch": "jobs.batch",
     "mesh_biventricle": "jobs.biventricle",
     "Refusal": "core.errors",
     "WholeHeart": "core.heart",

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,6 +13,7 @@ import heartmesh
 from heartmesh.core import resources
 from heartmesh.core.errors import Refusal
 from heartmesh.core.progress import Progress
+from heartmesh.jobs.failures import foreseen
 
 _SCHEMES = "heartmesh|mmwhs|totalsegmentator|hvsmr|MAP.json"
 _LAYOUTS = "NAME_image and NAME_label files, or a TotalSegmentator or nnU-Net data set"
@@ -41,8 +43,10 @@ def _exit_code(action: Callable[[], object]) -> int:
     except Refusal as refusal:
         print(f"heartmesh: {refusal.cause}\n{refusal.remedy}", file=sys.stderr)
         return 2
-    except OSError as error:
-        print(f"heartmesh: {error}\nCheck the path, its permissions and the free disk space.", file=sys.stderr)
+    except Exception as error:
+        if (known := foreseen(error)) is None:
+            raise
+        print("heartmesh: {}\n{}".format(*known), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("heartmesh: stopped.", file=sys.stderr)
@@ -73,6 +77,15 @@ def _whole_heart(out: Path, **options: Any) -> None:
 
 def _biventricle(out: Path, **options: Any) -> None:
     _summarise(heartmesh.mesh_biventricle(out=out, progress=_progress, **options), out)
+
+
+def _batch(job: str, out: Path, **options: Any) -> None:
+    rows = heartmesh.mesh_batch(job, out=out, progress=_progress, **options)
+    failed = [row for row in rows if row["status"] == "failed"]
+    print(f"{len(rows) - len(failed)} done, {len(failed)} failed")
+    print(f"Table: {out / 'cases.csv'}", f"Report: {out / 'report.html'}", sep="\n")
+    if len(failed) == len(rows):
+        raise Refusal("Every case failed. {case}: {cause}".format(**failed[0]), failed[0]["remedy"])
 
 
 def _export(out: Path, **options: Any) -> None:
@@ -128,7 +141,9 @@ def _prepare(runner: Runner, job: str, **options: Any) -> None:
 def _train(runner: Runner, **options: Any) -> None:
     from heartmesh.jobs.training import TrainJob
 
-    print(f"Model: {runner(TrainJob(**options), _progress)}")
+    model = runner(TrainJob(**options), _progress)
+    if os.environ.get("RANK", "0") == "0":
+        print(f"Model: {model}")
 
 
 def _evaluate_whole_heart(**options: Any) -> None:
@@ -170,6 +185,28 @@ def _add_job_options(add: Callable[..., object], out_help: str | None = None) ->
     add("--overwrite", action="store_true", help="replace results that are edited or came from another input")
 
 
+def _add_whole_heart_options(add: Callable[..., object]) -> None:
+    add("--series", metavar="NUMBER|WORDS", help="in a DICOM folder: the series' number, or a part of its description")
+    add("--modality", type=str.lower, choices=("ct", "mr"), help="default: inferred")
+    add("--labels", metavar=_SCHEMES, help="the input is a label map with this numbering")
+    add("--template", type=Path, metavar="FILE", help="in place of the shipped template")
+    add("--thin-wall-mm", type=float, metavar="MM", help="of the LV wall's tubes (default: 2, and less in a child)")
+    _add_job_options(add)
+
+
+def _add_biventricle_options(add: Callable[..., object]) -> None:
+    add(
+        "--labels",
+        action="append",
+        default=[],
+        metavar="lv=1,myocardium=2,rv=3|acdc|MAP.json",
+        help="default: inferred",
+    )
+    add("--rv-wall-mm", type=float, default=3.0, metavar="MM", help="where no contour gives it (default: 3)")
+    add("--ball-pivoting", action="store_true", help="also write the paper's mesh of the cloud (needs pymeshlab)")
+    _add_job_options(add)
+
+
 def _parser(runner: Runner) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="heartmesh", description=heartmesh.__doc__)
     parser.add_argument("--version", action="version", version=heartmesh.__version__)
@@ -181,39 +218,23 @@ def _parser(runner: Runner) -> argparse.ArgumentParser:
     add = _command(commands, "whole-heart", _whole_heart, "a CT or MR scan, or a label map, to a whole-heart mesh")
     add("input", type=Path, nargs="?", metavar="INPUT", help="a 3D or 4D image file, or a folder of DICOM or of masks")
     add("--frames", type=Path, nargs="+", default=[], metavar="FILE", help="a gated series, as one file a phase")
-    add("--modality", type=str.lower, choices=("ct", "mr"), help="default: inferred")
-    add("--labels", metavar=_SCHEMES, help="the input is a label map with this numbering")
-    add("--template", type=Path, metavar="FILE", help="in place of the shipped template")
-    add("--thin-wall-mm", type=float, metavar="MM", help="of the LV wall's tubes (default: 2, and less in a child)")
-    _add_job_options(add)
+    _add_whole_heart_options(add)
 
     add = _command(commands, "biventricle", _biventricle, "cine contours to a biventricular mesh for each frame")
-    add(
-        "inputs",
-        type=Path,
-        nargs="*",
-        metavar="INPUT",
-        help="label images, one a view or slice, or a guide-point folder",
-    )
-    add(
-        "--frames",
-        type=Path,
-        nargs="+",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="a view, as one file a frame",
-    )
-    add(
-        "--labels",
-        action="append",
-        default=[],
-        metavar="lv=1,myocardium=2,rv=3|acdc|MAP.json",
-        help="default: inferred",
-    )
-    add("--rv-wall-mm", type=float, default=3.0, metavar="MM", help="where no contour gives it (default: 3)")
-    add("--ball-pivoting", action="store_true", help="also write the paper's mesh of the cloud (needs pymeshlab)")
-    _add_job_options(add)
+    inputs = "label images, one a view or slice, or a guide-point folder"
+    add("inputs", type=Path, nargs="*", metavar="INPUT", help=inputs)
+    add("--frames", type=Path, nargs="+", action="append", default=[], metavar="FILE", help="a view, one file a frame")
+    _add_biventricle_options(add)
+
+    batch = commands.add_parser("batch", help="either job over a folder of cases; repeat the command to resume")
+    jobs = batch.add_subparsers(required=True, metavar="JOB")
+    for job, add_options in (("whole-heart", _add_whole_heart_options), ("biventricle", _add_biventricle_options)):
+        add = _command(jobs, job, partial(_batch, job), f"run `heartmesh {job}` on each case")
+        add("folder", type=Path, metavar="FOLDER", help="holds an image file or a folder for each case")
+        add("--cases", metavar="PATTERN", help="each match within FOLDER is a case, as in '*/ct.nii.gz'")
+        add("--workers", type=_positive(int), metavar="N", help="processes on this machine (default: one a core)")
+        add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler, given by its address or file")
+        add_options(add)
 
     add = _command(commands, "export", _export, "a result to tetrahedra, faces and fibres in a solver's layout")
     add("result", type=Path, metavar="RESULT", help="the folder that whole-heart or biventricle wrote")
@@ -271,6 +292,7 @@ def _parser(runner: Runner) -> argparse.ArgumentParser:
     add("--shapes", type=Path, metavar="FILE", help="from `heartmesh shape-model` (default: the shipped one)")
     add("--count", type=_positive(int), default=5000, metavar="N", help="default: %(default)s")
     add("--seed", type=int, default=0)
+    add("--overwrite", action="store_true", help="replace another pack")
 
     add = _command(commands, "train", partial(_train, runner), "train a model on a pack; repeat the command to resume")
     add("job", choices=("whole-heart", "biventricle"))
@@ -282,6 +304,7 @@ def _parser(runner: Runner) -> argparse.ArgumentParser:
     add("--model", type=Path, metavar="FILE|shipped", help="start from these weights, not from scratch")
     add("--recipe", type=Path, metavar="TOML|paper", help="default: the model's own, or the shipped model's")
     add("--phase", help="train only this phase of the recipe")
+    add("--batch", type=_positive(int), metavar="N", help="samples a step, over all processes (default: one each)")
     add("--seed", type=int, default=0)
     add("--device", default="auto", help=_DEVICE)
 

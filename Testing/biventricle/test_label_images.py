@@ -9,14 +9,16 @@ from heartmesh import Refusal, mesh_biventricle
 from heartmesh.biventricle.phantom import phantom
 from heartmesh.cli import main
 from heartmesh.core.volume import Volume, affine_matrix
-from heartmesh.formats.images import to_volume, write_volume
+from heartmesh.formats.headers import read_header, read_voxels
+from heartmesh.formats.images import write_volume
 from support.judges import assert_sound_ventricles
 
 
 def resaved(files, folder, change, suffix=".nii.gz"):
     paths = [folder / f"{number}{suffix}" for number in range(len(files))]
     for number, (file, path) in enumerate(zip(files, paths, strict=True)):
-        write_volume(path, change(number, to_volume(sitk.ReadImage(file))))
+        header = read_header(file)
+        write_volume(path, change(number, Volume(read_voxels(header.reader), header.affine)))
     return paths
 
 

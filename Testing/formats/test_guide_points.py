@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from heartmesh import Refusal
 from heartmesh.core.contours import Contours, Slice, Study
 from heartmesh.formats.guide_points import read_guide_points
+from support.fuzz import damaged, damages
 from support.guide_points import HEADER, rows_of, write_folder, write_rows
 
 NORMAL = np.array([0.6, 0, 0.8])
@@ -36,7 +37,7 @@ def test_files_as_people_save_them(tmp_path_factory, separator, case, title, new
     folder = write_folder(tmp_path_factory.mktemp("points"), STUDY)
     rows = [[row[column] for column in order] for row in (HEADER, *rows_of(CONTOURS), [""] * 7)]
     text = case(newline.join(separator.join(row) for row in rows))
-    text = text.replace(".", ",") if decimal_comma and separator in "\t;" else text
+    text = text.replace(".", ",") if decimal_comma and separator in "\t; " else text
     (folder / "GPFile_000.txt").unlink()
     (folder / case("GPFile_000.txt")).write_bytes((mark + title + text).encode())
     assert_clean(read_guide_points(folder))
@@ -80,17 +81,27 @@ def test_an_unknown_contour_type_is_refused_by_line(tmp_path):
         read_guide_points(tmp_path)
 
 
-@given(
-    st.sampled_from(["GPFile_000.txt", "SliceInfoFile.txt"]),
-    st.floats(0, 1),
-    st.integers(0, 30),
-    st.binary(max_size=6) | st.sampled_from([b"\t", b"1e999", b"nan", b"-", b'"', b"9" * 30]),
-)
+def test_a_study_past_a_limit_is_refused(tmp_path):
+    file = write_folder(tmp_path, STUDY) / "GPFile_000.txt"
+    write_rows(file, [row for time in range(501) for row in rows_of(CONTOURS, time)])
+    with pytest.raises(Refusal, match="501 frames, over the limit"):
+        read_guide_points(tmp_path)
+    write_rows(file, [["1", "2", "3", "RV_INSERT", str(number)] for number in range(300)])
+    with pytest.raises(Refusal, match="300 slices, over the limit"):
+        read_guide_points(tmp_path)
+    for count, size in ((1, 10**11), (30, 19 * 10**6)):
+        for number in range(count):
+            with (tmp_path / f"GPFile_{number:03d}.txt").open("wb") as sparse:
+                sparse.truncate(size)
+        with pytest.raises(Refusal, match="bytes"):
+            read_guide_points(tmp_path)
+
+
+@given(st.sampled_from(["GPFile_000.txt", "SliceInfoFile.txt"]), damages)
 @settings(max_examples=300)
-def test_damage_is_read_or_refused_and_never_a_traceback(tmp_path_factory, name, where, length, junk):
+def test_damage_is_read_or_refused_and_never_a_traceback(tmp_path_factory, name, damage):
     file = write_folder(tmp_path_factory.mktemp("fuzz"), STUDY) / name
-    data = file.read_bytes()
-    file.write_bytes(data[: int(where * len(data))] + junk + data[int(where * len(data)) + length :])
+    file.write_bytes(damaged(file.read_bytes(), damage))
     try:
         assert np.isfinite(read_guide_points(file.parent).frames[0].points).all()
     except Refusal as refusal:

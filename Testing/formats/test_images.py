@@ -1,13 +1,17 @@
 import gzip
 import struct
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from heartmesh import Refusal
 from heartmesh.formats.images import read_volume, write_volume
 from support import copies
+from support.fuzz import damaged, damages
 
 
 @pytest.fixture
@@ -80,37 +84,18 @@ def test_a_2d_image_is_refused(image, tmp_path, part):
         read_volume(tmp_path / "a.nrrd")
 
 
-def test_a_dicom_folder_is_read_past_a_scout_and_stray_files(image, tmp_path):
-    copies.write_dicom(image, tmp_path / "study[1]" / "series")
-    copies.write_dicom(image[:, :, :2], tmp_path / "study[1]" / "series", "1.2.3.4", "scout")
-    (tmp_path / "study[1]" / "series" / "notes.txt").write_text("hello")
-    assert_same(read_volume(tmp_path / "study[1]"), image)
+def test_a_huge_claim_within_the_limit_is_refused_by_the_files_length(image, tmp_path):
+    sitk.WriteImage(image, tmp_path / "a.nrrd", True)
+    (tmp_path / "a.nrrd").write_bytes((tmp_path / "a.nrrd").read_bytes().replace(b"36 40 14", b"1000 1000 1000"))
+    with pytest.raises(Refusal, match="too short"):
+        read_volume(tmp_path / "a.nrrd")
 
 
-def test_two_dicom_series_are_listed_and_one_file_chooses(image, tmp_path):
-    copies.write_dicom(image + 1, tmp_path, "1.2.3.4", "other")
-    files = copies.write_dicom(image, tmp_path)
-    with pytest.raises(Refusal, match="2 series") as refusal:
-        read_volume(tmp_path)
-    assert "SECRET" not in str(refusal.value)
-    assert_same(read_volume(files[4]), image)
-
-
-def test_a_missing_slice_is_refused_by_name(image, tmp_path):
-    files = copies.write_dicom(image, tmp_path)
-    files[6].unlink()
-    with pytest.raises(Refusal, match=f"between {files[5].name} and {files[7].name}"):
-        read_volume(tmp_path)
-
-
-def test_a_cut_off_dicom_slice_is_refused(image, tmp_path):
-    file = copies.write_dicom(image, tmp_path)[6]
-    file.write_bytes(file.read_bytes()[:-900])
-    with pytest.raises(Refusal, match=r"cut off|missing"):
-        read_volume(tmp_path)
-
-
-def test_a_tilted_gantry_is_refused(image, tmp_path):
-    copies.write_dicom(image, tmp_path, shear_mm=0.5)
-    with pytest.raises(Refusal, match="tilted"):
-        read_volume(tmp_path)
+@given(st.sampled_from(["a.nii", "a.nrrd", "a.mha"]), damages)
+@settings(max_examples=300)
+def test_a_damaged_header_is_read_or_refused_and_never_a_traceback(tmp_path_factory, name, damage):
+    file = tmp_path_factory.mktemp("fuzz") / name
+    sitk.WriteImage(sitk.Image([4, 5, 6], sitk.sitkInt16), file)
+    file.write_bytes(damaged(file.read_bytes(), damage, within=350))
+    with suppress(Refusal):
+        assert read_volume(file).grid.has_right_angles

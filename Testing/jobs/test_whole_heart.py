@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 
 from heartmesh import Refusal, mesh_whole_heart
 from heartmesh.cli import main
@@ -21,7 +20,7 @@ from heartmesh.geometry.surfaces import is_closed_manifold
 from heartmesh.jobs.whole_heart import FILES
 from heartmesh.wholeheart.phantom import phantom
 from heartmesh.wholeheart.state import read_state
-from support import copies
+from support.dicom import write_slices
 from support.judges import assert_sound
 
 
@@ -86,11 +85,11 @@ def test_the_refinement_starts_from_the_networks_mesh(meshed, synthetic, templat
 
 
 def test_a_dicom_folder_gives_the_same_mesh_and_leaks_no_name(meshed, synthetic, tmp_path, capsys):
-    copies.write_dicom(sitk.ReadImage(synthetic[0]), tmp_path / "<b>study")
+    write_slices(read_volume(synthetic[0]), tmp_path / "<b>study")
     assert main(["whole-heart", str(tmp_path / "<b>study"), "--out", str(tmp_path / "out")]) == 0
     assert read_surface(tmp_path / "out/heart.vtp").points == pytest.approx(meshed[0].heart.points, abs=0.05)
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
-    assert "SECRET" not in page + (tmp_path / "out/report.json").read_text() + "".join(capsys.readouterr())
+    assert "Secret" not in page + (tmp_path / "out/report.json").read_text() + "".join(capsys.readouterr())
     assert "&lt;b&gt;study" in page
     assert page.count("<figure>") == 15
 

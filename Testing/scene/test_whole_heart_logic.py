@@ -6,8 +6,7 @@ import slicer
 from heartmesh import Refusal, mesh_whole_heart
 from heartmesh.core import anatomy
 from heartmesh.core.volume import affine_matrix
-from heartmesh.formats.images import write_volume
-from heartmesh.formats.phases import read_phases
+from heartmesh.formats.images import open_phases, write_volume
 from support import copies, host
 
 
@@ -103,6 +102,6 @@ def test_a_volume_sequence_gives_sequences_in_its_own_browser(logic, beat, tmp_p
     storage = slicer.vtkMRMLVolumeSequenceStorageNode()
     storage.SetFileName(str(tmp_path / "beat.seq.nrrd"))
     assert storage.WriteData(sequence)
-    for read, number in zip(read_phases([tmp_path / "beat.seq.nrrd"]), (0, 2), strict=True):
+    for read, number in zip(open_phases(tmp_path / "beat.seq.nrrd"), (0, 2), strict=True):
         assert np.array_equal(read().array, beat[0][number].array)
         assert read().affine == pytest.approx(beat[0][number].affine)

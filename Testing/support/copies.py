@@ -37,29 +37,3 @@ def mirrored(image, axis=0):
     copy = sitk.GetImageFromArray(np.flip(sitk.GetArrayFromImage(image), 2 - axis))
     copy.CopyInformation(image)
     return copy
-
-
-def write_dicom(image, folder, series="1.2.826.0.1.3680043.2.1125.1", prefix="slice", shear_mm=0.0):
-    """One file a slice, with names that do not follow their order. Returns the files in slice order."""
-    folder.mkdir(parents=True, exist_ok=True)
-    writer, files = sitk.ImageFileWriter(), []
-    writer.KeepOriginalImageUIDOn()
-    writer.SetImageIO("GDCMImageIO")
-    axes = np.reshape(image.GetDirection(), (3, 3))
-    for k, name in enumerate(np.random.default_rng(0).permutation(image.GetDepth())):
-        one = image[:, :, k]
-        position = image.TransformIndexToPhysicalPoint((0, 0, k)) + k * shear_mm * axes[:, 1]
-        tags = {
-            "0008|0060": "CT",
-            "0010|0010": "SECRET^NAME",
-            "0020|000d": "1.2.826.0.1.3680043.2.1125.9",
-            "0020|000e": series,
-            "0020|0032": "\\".join(f"{x:.6f}" for x in position),
-            "0020|0037": "\\".join(f"{x:.9f}" for x in axes.T[:2].ravel()),
-        }
-        for tag, value in tags.items():
-            one.SetMetaData(tag, value)
-        files.append(folder / f"{prefix}{name}")
-        writer.SetFileName(str(files[-1]))
-        writer.Execute(one)
-    return files

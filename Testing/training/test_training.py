@@ -12,6 +12,7 @@ from heartmesh.cli import main
 from heartmesh.core import anatomy
 from heartmesh.core.resources import PAPER_RECIPE, WHOLE_HEART_RECIPE
 from heartmesh.core.volume import Volume
+from heartmesh.formats.arrays import read_arrays
 from heartmesh.formats.images import read_volume, write_volume
 from heartmesh.formats.recipes import read_recipe
 from heartmesh.geometry.raster import dice, rasterise
@@ -156,3 +157,36 @@ def test_train_takes_a_data_set_leaves_out_a_bad_case_and_gives_an_older_model_a
         assert main(["train", "whole-heart", f"{tmp_path}/data", *options, "--steps", steps]) == 0
     assert capsys.readouterr().err.count("Left out: Case 's0002'") == 1
     assert load_model(tmp_path / "run/model.safetensors").border is not None
+
+
+def test_two_ranks_match_one_process_at_the_same_batch(pack, tiny, tmp_path):
+    """Through all three phases, and with two samples on each rank."""
+    train = [
+        "-m",
+        "heartmesh",
+        "train",
+        "whole-heart",
+        pack,
+        "--recipe",
+        tiny,
+        "--steps",
+        "12",
+        "--batch",
+        "4",
+        "--out",
+    ]
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
+    for name, launcher in {"one": [], "two": torchrun}.items():
+        said = subprocess.check_output([sys.executable, *launcher, *train, tmp_path / name], cwd=ROOT, text=True)
+        assert said.count("Model:") == 1
+    one, two = (read_arrays(tmp_path / name / "checkpoint.safetensors", "checkpoint")[0] for name in ("one", "two"))
+    assert one.keys() == two.keys()
+    torch.manual_seed(0)
+    start = LinFloNet.untrained(read_recipe(tiny, Recipe.of), read_pack(pack)[0])
+    for part in ("locator", "linear", "flow", "border"):
+        weights = {f"network/{k}": v.detach().numpy() for k, v in start.named_parameters() if k.startswith(part)}
+        moved, apart = (sum(np.abs(one[k] - other[k]).sum() for k in weights) for other in (weights, two))
+        assert apart < 0.02 * moved, part
+    logs = [json.loads((tmp_path / name / "log.jsonl").read_text()) for name in ("one", "two")]
+    assert logs[1]["training"] == pytest.approx(logs[0]["training"], rel=1e-3)
+    assert logs[1]["validation"] == pytest.approx(logs[0]["validation"], rel=1e-3)

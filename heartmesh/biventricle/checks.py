@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-from heartmesh.core.contours import LV_OUTLINE, LV_POOL, RV_POOL, Contours, Study
+from heartmesh.core.contours import LV_OUTLINE, LV_POOL, RV_POOL, Contours, Study, check_counts
 from heartmesh.core.errors import Refusal
 
 FEWEST_SLICES = 3
@@ -14,6 +14,7 @@ _FARTHEST_MM = 30
 def check_study(study: Study) -> None:
     for number, contours in enumerate(study.frames):
         where = f"Frame {number}" if len(study.frames) > 1 else "The study"
+        check_counts(where, slices=len(np.unique(contours.slices)))
         for kinds, name in ((LV_POOL, "LV pool"), (LV_OUTLINE, "LV epicardium"), (RV_POOL, "RV")):
             if len(contours.of(*kinds).points) < 5:
                 raise Refusal(

@@ -1,7 +1,7 @@
 """The biventricle model file: the shape model, and the network that was trained on it."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from heartmesh.biventricle.shape_model import ShapeModel
 from heartmesh.biventricle.shapes import Shapes
 from heartmesh.biventricle.solver import Solver
 from heartmesh.core.contours import Contours
+from heartmesh.core.kept import kept
 from heartmesh.core.volume import Array, transform
 from heartmesh.formats.arrays import read_arrays, write_arrays
 from heartmesh.geometry.fields import tensor
@@ -87,11 +88,4 @@ def load_model(path: Path) -> BiventricleModel:
     return BiventricleModel(Shapes.from_arrays(arrays, facts), recipe, network)
 
 
-def kept_model(path: Path) -> BiventricleModel:
-    """`load_model`, remembered until the file changes: widening the shape model costs as much as fitting a frame."""
-    return _remembered(path.resolve(), path.stat().st_mtime_ns if path.exists() else 0)
-
-
-@lru_cache(maxsize=2)
-def _remembered(path: Path, changed: int) -> BiventricleModel:
-    return load_model(path)
+kept_model = kept(load_model)  # widening the shape model costs as much as fitting a frame

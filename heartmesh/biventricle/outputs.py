@@ -7,7 +7,7 @@ import numpy as np
 
 from heartmesh.biventricle.ball_pivoting import ball_pivoting
 from heartmesh.biventricle.model import BiventricleModel
-from heartmesh.biventricle.report import report_page
+from heartmesh.biventricle.report import write_report
 from heartmesh.core.mesh import Surface
 from heartmesh.core.ventricles import SURFACES, WALL, Biventricle, Frame, frame_folders
 from heartmesh.formats.folders import staged
@@ -18,7 +18,7 @@ from heartmesh.formats.ventricle_state import write_ventricle_state
 
 def write_result(out: Path, result: Biventricle, model: BiventricleModel, *, with_ball_pivoting: bool) -> None:
     with staged(out, result.report) as root, ThreadPoolExecutor(1) as pool:
-        page = pool.submit(report_page, result, model.shape.parts)
+        page = pool.submit(write_report, root, result, model.shape.parts)
         for name, frame, report in zip(
             frame_folders(len(result.frames)), result.frames, result.report["frames"], strict=True
         ):
@@ -27,7 +27,7 @@ def write_result(out: Path, result: Biventricle, model: BiventricleModel, *, wit
             if with_ball_pivoting:
                 write_mesh(root / name / "ball_pivoting.vtp", ball_pivoting(frame))
         write_csv(root / "slices.csv", result.report["slices"])
-        (root / "report.html").write_text(page.result(), encoding="utf-8", errors="replace")
+        page.result()
 
 
 def _write_frame(folder: Path, frame: Frame, model: BiventricleModel) -> None:

@@ -7,6 +7,7 @@ from heartmesh.biventricle.shapes import Shapes, read_shapes, write_shapes
 from heartmesh.core.volume import Array
 from heartmesh.formats.arrays import read_arrays, write_arrays
 
+FILES = _SHAPES, _STUDIES = "shapes.safetensors", "studies.safetensors"
 _KIND = "biventricle pack"
 
 
@@ -21,9 +22,9 @@ class Studies:
 
 
 def write_pack(pack: Path, shapes: Shapes, studies: Studies) -> None:
-    write_shapes(pack / "shapes.safetensors", shapes)
-    write_arrays(pack / "studies.safetensors", _KIND, vars(studies), {})
+    write_shapes(pack / _SHAPES, shapes)
+    write_arrays(pack / _STUDIES, _KIND, vars(studies), {})
 
 
 def read_pack(pack: Path) -> tuple[Shapes, Studies]:
-    return read_shapes(pack / "shapes.safetensors"), Studies(**read_arrays(pack / "studies.safetensors", _KIND)[0])
+    return read_shapes(pack / _SHAPES), Studies(**read_arrays(pack / _STUDIES, _KIND)[0])

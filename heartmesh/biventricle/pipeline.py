@@ -12,7 +12,7 @@ from heartmesh.biventricle.constraints import stack_ends
 from heartmesh.biventricle.model import CELL_MM, BiventricleModel
 from heartmesh.biventricle.posing import find_pose, fitted_kinds, no_motion, settle
 from heartmesh.biventricle.refinement import fit_cycle, fit_first, stiffened
-from heartmesh.biventricle.residuals import contour_distances, left_out_distances, mean_by, slice_table
+from heartmesh.biventricle.residuals import confidence, contour_distances, left_out_distances, mean_by, slice_table
 from heartmesh.biventricle.solver import Motion, Shape
 from heartmesh.core.contours import LV_POOL, Contours, Kind, Study
 from heartmesh.core.errors import Refusal
@@ -74,6 +74,7 @@ def reconstruct(
         "handedness": "right" if np.linalg.det(fit.pose) > 0 else "left",
         "refined": refine,
         "volumes_ml": reports[0]["volumes_ml"],
+        "confidence": confidence(list(slices.values())),
         "rv_wall": "contours" if any(len(c.of(Kind.RV_EPI).points) for c in study.frames) else f"{rv_wall_mm:g} mm",
         "reference_frame": first,
         "set_aside": [study.slices[key].name for key in set_aside],

@@ -1,6 +1,7 @@
 """report.html for the biventricle."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,21 @@ _SLICE_COLUMNS = {
 }
 
 
-def report_page(result: Biventricle, parts: Parts) -> str:
+def write_report(folder: Path, result: Biventricle, parts: Parts) -> None:
+    """A case of a batch gets a thumbnail too."""
+    first = result.report["reference_frame"]
+    views = list(_views(result.frames[first], parts, result.study.frames[first], result.corrections))
+    (folder / "report.html").write_text(_page(result, views), encoding="utf-8", errors="replace")
+    if "batch_key" in result.report:
+        html.write_thumbnail(folder, (views[3], views[5]))
+
+
+def _page(result: Biventricle, views: list[html.Figure]) -> str:
     report, first = result.report, result.report["reference_frame"]
-    frame, measured = result.frames[first], report["frames"][first]
+    measured = report["frames"][first]
     rows = [(TITLES[name], f"{value:.1f} ml") for name, value in measured["volumes_ml"].items()]
     rows += [("LV mass", f"{measured['lv_mass_g']:.1f} g"), ("Handedness", report["handedness"])]
-    rows += [("RV wall from", report["rv_wall"])]
+    rows += [("RV wall from", report["rv_wall"]), ("Confidence", f"{report['confidence']:.2f}")]
     slices = [[_shown(row[key]) for key in _SLICE_COLUMNS] for row in report["slices"]]
     return html.page(
         f"Biventricle: {report['input']['name']}",
@@ -40,7 +50,7 @@ def report_page(result: Biventricle, parts: Parts) -> str:
             *map(html.notice, notices(report)),
             html.legend((TITLES[name], SURFACE_COLOURS[name]) for name in _KINDS),
             html.heading("Contours before and after correction"),
-            html.gallery(_views(frame, parts, result.study.frames[first], result.corrections)),
+            html.gallery(html.figure(*view, width=2) for view in views),
             html.heading("Measurements"),
             html.gallery(
                 [
@@ -90,7 +100,7 @@ def _dots(contours: Contours, project: Array) -> list[tuple[Array, html.Colour]]
     ]
 
 
-def _views(frame: Frame, parts: Parts, contours: Contours, corrections: Array) -> Iterator[str]:
+def _views(frame: Frame, parts: Parts, contours: Contours, corrections: Array) -> Iterator[html.Figure]:
     points, faces = frame.mesh.points, frame.mesh.faces[~frame.mesh.named("rv_epicardium")]
     turn = np.linalg.lstsq(parts.mean - parts.mean.mean(0), points - points.mean(0), rcond=None)[0]
     up, anterior, septal = unit(np.array([parts.up, parts.anterior, parts.septal]) @ turn)
@@ -108,7 +118,7 @@ def _views(frame: Frame, parts: Parts, contours: Contours, corrections: Array) -
     thinned = contours.thinned(2.0)
     for when, shown in (("Before", thinned), ("After", thinned.moved(corrections))):
         for title, view in cameras.items():
-            yield html.figure(pictures[title], f"{when}, {title}", _dots(shown, view), width=2)
+            yield pictures[title], f"{when}, {title}", _dots(shown, view)
 
 
 def _slice_pictures(result: Biventricle, first: int) -> Iterator[str]:

@@ -13,6 +13,8 @@ from heartmesh.biventricle.solver import Motion, Shape, Solver
 from heartmesh.core.contours import Contours, Kind, Study
 from heartmesh.core.volume import Array, transform
 
+_HALF_TRUST_MM = 2.0
+
 
 def contour_distances(parts: Parts, points: Array, contours: Contours) -> tuple[Contours, Array]:
     """The points that lie on a surface, which landmarks do not, and their distances from it."""
@@ -49,6 +51,13 @@ def left_out_distances(solver: Solver, shape: Shape, motion: Motion) -> dict[int
             first, second = np.abs([acquired, acquired - pose @ change])[:, on_surface].mean(1)
             distances[number] = float(first), float(second)
     return distances
+
+
+def confidence(rows: list[dict[str, Any]]) -> float:
+    """From 0 to 1: how well the other slices foretell each one. A slice that was set aside counts as 0."""
+    distances_mm = np.array([row["left_out_aligned_mm"] or row["residual_mm"] for row in rows])
+    is_used = np.array([not row["set_aside"] for row in rows])
+    return round(float(np.mean(is_used / (1 + (distances_mm / _HALF_TRUST_MM) ** 2))), 3)
 
 
 def slice_table(

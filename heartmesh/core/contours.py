@@ -5,7 +5,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array
+
+MAX_FRAMES, MAX_SLICES = 500, 200
 
 
 class Kind(IntEnum):
@@ -89,3 +92,10 @@ class Study:
         members = np.flatnonzero(parallel[parallel.sum(1).argmax()])
         heights = [self.slices[number].origin @ normals[members[0]] for number in members]
         return members[np.argsort(heights)].tolist() if len(members) > 1 else []
+
+
+def check_counts(source: object, *, frames: int = 0, slices: int = 0) -> None:
+    if frames > MAX_FRAMES:
+        raise Refusal(f"{source} has {frames} frames, over the limit of {MAX_FRAMES}.", "Give one heartbeat.")
+    if slices > MAX_SLICES:
+        raise Refusal(f"{source} has {slices} slices, over the limit of {MAX_SLICES}.", "Give one study's slices.")

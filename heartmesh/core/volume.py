@@ -48,6 +48,15 @@ class Grid:
     def voxel_ml(self) -> float:
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
 
+    @property
+    def has_right_angles(self) -> bool:
+        axes = self.affine[:3, :3] / np.maximum(self.spacing_mm, 1e-30)
+        return np.allclose(axes.T @ axes, np.eye(3), atol=2e-3)
+
+    def matches(self, other: "Grid") -> bool:
+        """Whether every voxel lies at the same place, as far as headers store it."""
+        return self.shape == other.shape and np.allclose(self.corners(), other.corners(), rtol=0, atol=0.1)
+
     def moved(self, matrix: Array) -> "Grid":
         return Grid(self.shape, matrix @ self.affine)
 

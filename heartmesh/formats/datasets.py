@@ -7,7 +7,7 @@ from pathlib import Path
 
 from heartmesh.core.anatomy import STRUCTURES, structure_named
 from heartmesh.core.errors import Refusal
-from heartmesh.formats.images import image_stem
+from heartmesh.formats.names import image_stem
 
 
 @dataclass(frozen=True)

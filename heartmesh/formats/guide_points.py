@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from heartmesh.core.contours import Contours, Kind, Slice, Study
+from heartmesh.core.contours import Contours, Kind, Slice, Study, check_counts
 from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array
 
-MAX_FRAMES, MAX_FILE_BYTES = 500, 20_000_000
+MAX_FILE_BYTES, MAX_STUDY_BYTES = 20_000_000, 400_000_000
 _KINDS = {
     "LV_ENDOCARDIAL": Kind.LV_ENDO,
     "LV_EPICARDIAL": Kind.LV_EPI,
@@ -56,18 +56,23 @@ def guide_point_files(folder: Path) -> dict[int, Path]:
 
 def read_guide_points(folder: Path) -> Study:
     files, notes = guide_point_files(folder), list[str]()
-    if len(files) > MAX_FRAMES:
-        raise Refusal(f"{folder} has {len(files)} frames, over the limit of {MAX_FRAMES}.", "Give one heartbeat.")
-    frames: dict[float, list[_Row]] = {}
+    check_counts(folder, frames=len(files))
+    if sum(file.stat().st_size for file in files.values()) > MAX_STUDY_BYTES:
+        raise Refusal(
+            f"{folder} is over the limit of {MAX_STUDY_BYTES:,} bytes.", "Give one heartbeat, or fewer points."
+        )
+    frames: dict[float, Array] = {}
     for number, file in files.items():
         for time, rows in _split_by_time(_read_rows(file, notes), number).items():
             if time == number or time not in frames:  # a frame's own file wins over a copy in another
-                frames[time] = rows
+                frames[time] = np.array(rows)
+    check_counts(folder, frames=len(frames))
     info = next((file for file in folder.iterdir() if file.stem.lower() == "sliceinfofile"), None)
     planes = {} if info is None else _read_planes(info)
-    tables = [np.array(frames[time]) for time in sorted(frames)]
+    tables = [frames[time] for time in sorted(frames)]
     every = np.vstack(tables)
     ids = sorted({*planes, *every[:, 4].astype(int).tolist()})
+    check_counts(folder, slices=len(np.unique(every[:, 4])))
     slices = [_slice(each, planes.get(each), every[every[:, 4] == each, :3], notes) for each in ids]
     contours = [Contours(t[:, :3], t[:, 3].astype(int), np.searchsorted(ids, t[:, 4]), t[:, 5]) for t in tables]
     return Study(slices, contours, tuple(notes))
@@ -80,8 +85,10 @@ def _lines(path: Path) -> list[str]:
 
 
 def _cells(line: str) -> list[str]:
-    """A comma parts the cells only where no tab or semicolon does. Otherwise it is a decimal comma."""
+    """A comma parts the cells only where no tab, semicolon or space does. Otherwise it is a decimal comma."""
     separator = "\t" if "\t" in line else next((each for each in ";|," if each in line), None)
+    if separator == "," and len(line.split()) >= 5 and not re.search(r"\D,|,\D|,$", line):
+        separator = None
     quoted = separator and '"' in line
     cells = (
         next(csv.reader([line], delimiter=separator or "", skipinitialspace=True)) if quoted else line.split(separator)
@@ -142,7 +149,9 @@ def _row(cells: dict[str, str]) -> _Row | None:
     weight, time = _number(cells.get("weight") or "1"), _number(cells.get("timeframe") or "0")
     if not 0 <= weight < 1e6 or not math.isfinite(time) or any(1e5 < abs(value) < math.inf for value in (x, y, z)):
         raise ValueError("a number is out of range")
-    return _Row(x, y, z, kind, int(_number(cells["sliceid"])), weight, time)
+    if abs(key := int(_number(cells["sliceid"]))) > 2**53:
+        raise ValueError("its slice ID is out of range")
+    return _Row(x, y, z, kind, key, weight, time)
 
 
 def _split_by_time(rows: list[_Row], number: int) -> dict[float, list[_Row]]:
@@ -158,7 +167,7 @@ def _read_planes(path: Path) -> dict[int, tuple[Array, Array]]:
     planes = {}
     for number, line in enumerate(_lines(path), 1):
         if match := re.search(r"(?i)(?:slice|frame)ID:?(.*)ImagePositionPatient(.*)ImageOrientationPatient(.*)", line):
-            cell_pattern = r'[^\s;"]+' if re.search(r"[\t;]", line) else r'[^\s,"]+'
+            cell_pattern = r'[^\s;"]+' if re.search(r"[\t;]|Patient +-?\d+,\d+ ", line) else r'[^\s,"]+'
             try:
                 (key,), origin, axes = (
                     [_number(cell) for cell in re.findall(cell_pattern, part)[:count]]

@@ -2,20 +2,26 @@
 
 import base64
 import io
+import os
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
+from urllib.parse import quote
 
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from heartmesh.core.volume import Array
+from heartmesh.formats.names import THUMBNAIL
 
 Colour = tuple[int, int, int]
+Figure = tuple[Array, str, list[tuple[Array, Colour]]]
+"""The first three arguments of `figure`."""
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 2em auto; padding: 0 1em; color: #222 }
 table { border-collapse: collapse } th, td { padding: .25em 1em; text-align: right; border-bottom: 1px solid #ddd }
-th:first-child, td:first-child { text-align: left; padding-left: 0 }
-.row { display: grid; grid-template-columns: repeat(3, 1fr); gap: 8px } figure { margin: 0 } svg { width: 100% }
+th:first-child, td:first-child { text-align: left; padding-left: 0 } .text td, .text th { text-align: left }
+.row { display: grid; grid-template-columns: repeat(3, 1fr); gap: 8px } figure { margin: 0 } svg, img { width: 100% }
 figcaption { font-size: 13px; color: #555 } .key { margin-right: 1.2em; white-space: nowrap }
 .notice { background: #fff4d6; border-left: 4px solid #e0a800; padding: .5em 1em }
 """
@@ -38,11 +44,12 @@ def notice(text: str) -> str:
     return f'<p class="notice">{escape(text)}</p>'
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, is_text: bool = False) -> str:
     def line(tag: str, cells: Sequence[object]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 
-    return "<table>" + line("th", header) + "".join(line("td", cells) for cells in rows) + "</table>"
+    start = '<table class="text">' if is_text else "<table>"
+    return start + line("th", header) + "".join(line("td", cells) for cells in rows) + "</table>"
 
 
 def legend(entries: Iterable[tuple[str, Colour]]) -> str:
@@ -65,6 +72,29 @@ def figure(picture: Array, caption: str, lines: Iterable[tuple[Array, Colour]] =
         path = "".join(f"M{b:.1f} {a:.1f}L{d:.1f} {c:.1f}" for (a, b), (c, d) in (segments + 0.5).tolist())
         drawing += f'<path d="{path}" stroke="rgb{colour}" stroke-width="{width}" stroke-linecap="round" fill="none"/>'
     return svg_figure(columns, rows, drawing, caption)
+
+
+def card(picture: str, target: str, caption: str) -> str:
+    """A picture that leads to a page. Both are paths from this page's folder."""
+    source, link = (quote(os.fsencode(path)) for path in (picture, target))
+    image = f'<img src="{source}" alt="" loading="lazy" width="640" height="320" style="height:auto">'
+    return f'<figure><a href="{link}">{image}</a><figcaption>{escape(caption)}</figcaption></figure>'
+
+
+def write_thumbnail(folder: Path, figures: Iterable[Figure]) -> None:
+    """Figures of one size, side by side."""
+    pictures = []
+    for picture, _, lines in figures:
+        pictures.append(Image.fromarray(picture).convert("RGB"))
+        pen = ImageDraw.Draw(pictures[-1])
+        for segments, colour in lines:
+            for (a, b), (c, d) in segments.tolist():
+                pen.line((b, a, d + ((a, b) == (c, d)), c), colour, 2)
+    sheet = Image.new("RGB", (len(pictures) * pictures[0].width, pictures[0].height))
+    for number, each in enumerate(pictures):
+        sheet.paste(each, (number * each.width, 0))
+    sheet.save(data := io.BytesIO(), "JPEG", quality=85)
+    (folder / THUMBNAIL).write_bytes(data.getvalue())
 
 
 def svg_figure(width: int, height: int, drawing: str, caption: str) -> str:

@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -23,9 +22,10 @@ from heartmesh.core.anatomy import (
 )
 from heartmesh.core.errors import Refusal
 from heartmesh.core.volume import Array, Volume
-from heartmesh.formats.headers import read_header
-from heartmesh.formats.images import image_stem, read_volume
-from heartmesh.formats.phases import read_phases
+from heartmesh.formats.headers import Header, read_header, read_voxels
+from heartmesh.formats.images import Reader, check_is_3d, only, open_phases, read_volume, upright
+from heartmesh.formats.names import image_stem, images_in
+from heartmesh.formats.segments import flattened, segments_of
 
 Table = dict[int, int]
 """From a file's label values to structures."""
@@ -51,19 +51,40 @@ def read_labels(path: Path, scheme: str) -> Volume:
 
     `scheme` is as for `scheme_table`.
     """
+    return only(path, open_labels(path, scheme))()
+
+
+def open_labels(path: Path, scheme: str) -> list[Reader]:
+    """As `open_phases`, for label maps."""
     scheme_table(scheme)  # an unknown one is refused before the reading
-    return _read_masks(path) if path.is_dir() else _relabelled(partial(read_volume, path), path, scheme)
+    if path.is_dir():
+        return [partial(_read_masks, path)]
+    if image_stem(path) is not None and (header := read_header(path)).is_segmentation:
+        check_is_3d(header)
+        return [partial(_read_segments, header, scheme)]
+    return [partial(_relabelled, read, path, scheme) for read in open_phases(path, is_labels=True)]
 
 
-def read_label_phases(paths: Sequence[Path], scheme: str) -> list[Callable[[], Volume]]:
-    """As `read_phases`, for label maps."""
-    readers = read_phases(paths)
-    if len(readers) == len(paths):
-        return [partial(read_labels, path, scheme) for path in paths]
-    return [partial(_relabelled, read, paths[0], scheme) for read in readers]
+def _read_segments(header: Header, scheme: str) -> Volume:
+    """Names come before a named scheme, since Slicer numbers segments as they are added. A user's own map stands."""
+    table, segments = scheme_table(scheme), segments_of(header)
+    named, valued = [structure_named(s.name) or 0 for s in segments], [table.get(s.value, 0) for s in segments]
+    is_repeated = len({each.value for each in segments}) < len(segments)
+    names_differ = any(name not in (0, value) for name, value in zip(named, valued, strict=True))
+    structures = named if is_repeated or (names_differ and scheme.lower() in _TABLES) else valued
+    unknown = [each.name for each, structure in zip(segments, structures, strict=True) if not structure]
+    if unknown and len(set(structures) & set(CHAMBERS)) < (len(CHAMBERS) if structures is named else 1):
+        raise Refusal(
+            f"In {header.path}, neither names nor values say what these segments are: {', '.join(unknown[:12])}.",
+            f"Remove them, or give each one of these names: {', '.join(STRUCTURES)}.",
+        )
+    labels = Volume(flattened(read_voxels(header.reader), segments, structures), header.affine)
+    if not np.isin(labels.array, CHAMBERS).any():
+        raise Refusal(f"The segments of the heart's chambers in {header.path} are empty.", "Segment the heart first.")
+    return upright(header.path, labels, is_labels=True)
 
 
-def _relabelled(read: Callable[[], Volume], path: Path, scheme: str) -> Volume:
+def _relabelled(read: Reader, path: Path, scheme: str) -> Volume:
     table, volume = scheme_table(scheme), read()
     values = whole_numbers(volume.array, path)
     if (count := len(np.unique(values[::3, ::3, ::3]))) > _MOST_VALUES:
@@ -141,23 +162,22 @@ def _totalsegmentator_table(path: Path, values: Array) -> Table:
 
 def _embedded_names(path: Path) -> dict[int, str]:
     """The label table that TotalSegmentator writes between a NIfTI file's header and its voxels."""
-    reader = read_header(path)
-    if not reader.HasMetaDataKey("vox_offset"):
+    if image_stem(path) is None or (offset := read_header(path).fields.get("vox_offset")) is None:
         return {}
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        header = file.read(int(float(reader.GetMetaData("vox_offset"))))
+        header = file.read(int(float(offset)))
     return {int(key): name.decode() for key, name in re.findall(rb'<Label Key="(\d+)"[^>]*><!\[CDATA\[(\w+)', header)}
 
 
 def _read_masks(folder: Path) -> Volume:
-    files = {file: structure_named(image_stem(file) or "") or 0 for file in sorted(folder.iterdir())}
+    files = {file: structure_named(image_stem(file) or "") or 0 for file in images_in(folder)}
     if not set(files.values()) & set(CHAMBERS):
         raise Refusal(f"{folder} has no mask of a heart chamber, such as heart_ventricle_left.nii.gz.", _NO_CHAMBERS)
-    masks = ((file, read_volume(file)) for file in sorted(files, key=files.__getitem__) if files[file])
+    masks = ((file, read_volume(file, is_labels=True)) for file in sorted(files, key=files.__getitem__) if files[file])
     first_file, first = next(masks)
     labels = np.where(first.array > 0.5, np.uint8(files[first_file]), np.uint8(0))
     for file, mask in masks:
-        if mask.array.shape != labels.shape or not np.allclose(mask.affine, first.affine, atol=1e-2):
+        if not mask.grid.matches(first.grid):
             raise Refusal(f"{file.name} and {first_file.name} are on different grids.", "Give masks of one scan.")
         labels[mask.array > 0.5] = files[file]
     if not np.isin(labels, CHAMBERS).any():

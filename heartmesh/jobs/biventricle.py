@@ -11,7 +11,7 @@ from heartmesh.core.resources import BIVENTRICLE_MODEL
 from heartmesh.core.ventricles import RV_WALL_RANGE_MM, SURFACES, Biventricle, frame_folders
 from heartmesh.formats.folders import check_replaceable
 from heartmesh.formats.guide_points import guide_point_files, read_guide_points
-from heartmesh.jobs.common import PathLike, report_header, text_path, text_paths
+from heartmesh.jobs.common import PathLike, pages, report_header, text_path, text_paths
 
 _FRAME_FILES = [
     *(f"surfaces/{name}.vtp" for name in SURFACES),
@@ -37,19 +37,24 @@ class BiventricleJob:
     overwrite: bool = False
     contours: str | None = None
     """A scratch folder that also gets the contours before and after correction, for Slicer to show."""
+    batch_key: str | None = None
+    """For a case of a batch: what tells a later run that this result is up to date."""
 
-    def run(self, progress: Progress = silent) -> Biventricle:
+    def check(self) -> None:
         if not RV_WALL_RANGE_MM[0] <= self.rv_wall_mm <= RV_WALL_RANGE_MM[1]:
             raise Refusal(
                 f"An RV wall of {self.rv_wall_mm:g} mm is out of range.",
                 "Choose from {:g} to {:g} mm.".format(*RV_WALL_RANGE_MM),
             )
+
+    def run(self, progress: Progress = silent) -> Biventricle:
+        self.check()
         progress("Reading the input", 0.0)
         sources, study = [Path(file) for view in self.views for file in view], self._read()
         if self.out is not None:
             names = [*_FRAME_FILES, *["ball_pivoting.vtp"] * self.ball_pivoting]
             names = [folder + name for folder in frame_folders(len(study.frames)) for name in names]
-            check_replaceable(Path(self.out), [*names, "slices.csv", "report.html"], sources, self.overwrite)
+            check_replaceable(Path(self.out), [*names, "slices.csv", *pages(self.batch_key)], sources, self.overwrite)
         from heartmesh.biventricle.model import kept_model
         from heartmesh.biventricle.pipeline import reconstruct
         from heartmesh.training.devices import choose_device
@@ -57,7 +62,9 @@ class BiventricleJob:
         model = kept_model(Path(self.model or BIVENTRICLE_MODEL))
         model.network.to(choose_device(self.device))
         result = reconstruct(study, model, refine=self.refine, rv_wall_mm=self.rv_wall_mm, progress=progress)
-        result = replace(result, report=report_header("biventricle", *sources) | result.report)
+        result = replace(
+            result, report=report_header("biventricle", *sources, batch_key=self.batch_key) | result.report
+        )
         if self.out is not None:
             from heartmesh.biventricle.outputs import write_result
 

@@ -19,10 +19,12 @@ from typing import Any, ClassVar
 
 import heartmesh
 from heartmesh.core.errors import Refusal
-from heartmesh.jobs.worker import MARK, NO_MEMORY, Message, discard
+from heartmesh.jobs.failures import NO_MEMORY
+from heartmesh.jobs.worker import MARK, Message, discard
 
 IDLE_SECONDS = 300.0
 _GRACE_SECONDS = 0.8
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS")
 # Slicer's launcher puts its own folders before those of PYTHONPATH, so ours come as arguments.
 _START = "import sys; sys.path[:0] = sys.argv[2:]; from heartmesh.jobs.worker import main; main(float(sys.argv[1]))"
 
@@ -38,17 +40,19 @@ def python() -> str:
 class Worker:
     """One worker process. In Slicer `python()` is only a launcher, so the real process reports its own `pid`."""
 
-    _warm: ClassVar[deque["Worker"]] = deque()
+    _warm: ClassVar[dict[bool, deque["Worker"]]] = {False: deque(), True: deque()}
+    """Those that use every core, and the single-threaded ones of a batch."""
 
-    def __init__(self, packages: Sequence[Path] = ()) -> None:
+    def __init__(self, packages: Sequence[Path] = (), *, is_single_threaded: bool = False) -> None:
         """`packages` are folders that the worker searches before its Python's own."""
         self.pid: int | None = None
         self._claim: Message = {}
         self._messages: queue.Queue[Message | None] = queue.Queue()
         self._last_lines: deque[str] = deque(maxlen=40)
-        self._warm_until = 0.0
+        self._warm_until, self._is_single_threaded = 0.0, is_single_threaded
         self._launcher = subprocess.Popen(
             [python(), "-P", "-c", _START, str(IDLE_SECONDS), *packages, Path(heartmesh.__file__).parents[1]],
+            env=os.environ | dict.fromkeys(_THREAD_COUNTS, "1") if is_single_threaded else None,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -60,26 +64,32 @@ class Worker:
         self._reader.start()
 
     @classmethod
-    def claimed(cls, scratch: Path, packages: Sequence[Path] = ()) -> "Worker":
+    def claimed(
+        cls, scratch: Path | None = None, packages: Sequence[Path] = (), *, is_single_threaded: bool = False
+    ) -> "Worker":
         """A warm worker or a new one, which will remove `scratch` if this process dies."""
-        worker = cls._warm.pop() if cls._warm else None
+        worker = None
+        with suppress(IndexError):
+            worker = cls._warm[is_single_threaded].pop()
         if worker is None or time.monotonic() > worker._warm_until or worker._launcher.poll() is not None:
             if worker is not None:
                 worker.dismiss()
-            worker = cls(packages)
-        worker._send(scratch=str(scratch), out=None)
+            worker = cls(packages, is_single_threaded=is_single_threaded)
+        worker._send(scratch=scratch, out=None)
         return worker
 
     def release(self) -> None:
-        """Keep this worker for the next job. One is enough."""
-        self.dismiss_warm()
+        """Keep this worker for the next job. Of those that use every core, one is enough."""
+        if not self._is_single_threaded:
+            self.dismiss_warm()
         self._warm_until = time.monotonic() + 0.9 * IDLE_SECONDS  # a job must not cross the worker's own leaving
-        self._warm.append(self)
+        self._warm[self._is_single_threaded].append(self)
 
     @classmethod
-    def dismiss_warm(cls) -> None:
-        while cls._warm:
-            cls._warm.pop().dismiss()
+    def dismiss_warm(cls, *, single_threaded: bool = False) -> None:
+        with suppress(IndexError):
+            while True:
+                cls._warm[single_threaded].pop().dismiss()
 
     @property
     def is_usable(self) -> bool:
@@ -104,7 +114,8 @@ class Worker:
                 continue
             if message is None or "failure" in message:  # a process that has failed is not trusted again
                 self.stop()
-                logging.getLogger("heartmesh").error(message["traceback"] if message else "\n".join(self._last_lines))
+                if details := message["traceback"] if message else "\n".join(self._last_lines):
+                    logging.getLogger("heartmesh").error(details)
                 raise Refusal(*(message["failure"] if message else self._death()))
             if "done" in message or "refusal" in message:
                 self._send(out=None)

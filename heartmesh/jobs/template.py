@@ -10,9 +10,9 @@ from heartmesh.core.progress import Progress, silent
 from heartmesh.core.resources import BIVENTRICLE_MODEL, TEMPLATE, TEMPLATE_RECIPE
 from heartmesh.formats.complexes import template_hash
 from heartmesh.formats.folders import check_replaceable, staged
-from heartmesh.formats.images import image_stem
 from heartmesh.formats.labels import read_labels
 from heartmesh.formats.meshes import write_mesh
+from heartmesh.formats.names import image_stem
 from heartmesh.formats.recipes import read_recipe
 from heartmesh.geometry.surfaces import smallest_angles_degrees
 from heartmesh.jobs.common import report_header

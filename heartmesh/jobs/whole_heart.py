@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from heartmesh.core import anatomy
 from heartmesh.core.errors import Refusal
 from heartmesh.core.heart import WholeHeart
@@ -17,7 +15,7 @@ from heartmesh.core.resources import WHOLE_HEART_MODEL
 from heartmesh.core.ventricles import frame_folders
 from heartmesh.core.volume import Volume
 from heartmesh.formats.folders import check_replaceable
-from heartmesh.jobs.common import PathLike, report_header, text_path, text_paths
+from heartmesh.jobs.common import PathLike, pages, report_header, text_path, text_paths
 
 if TYPE_CHECKING:
     from heartmesh.wholeheart.scans import Scan
@@ -49,18 +47,24 @@ class WholeHeartJob:
 
     frames: Sequence[str] = ()
     """Further phases of a series that has one file for each."""
+    series: str | None = None
+    batch_key: str | None = None
+    """For a case of a batch: what tells a later run that this result is up to date."""
 
     def run(self, progress: Progress = silent) -> WholeHeart:
         sources = [Path(each) for each in (self.input, *self.frames)]
-        self._check()
-        self._check_out(sources, len(sources))
+        self.check()
         progress("Reading the input", 0.0)
+        readers = self._open(sources)
+        if self.out is not None:
+            names = [folder + name for folder in frame_folders(len(readers)) for name in FILES]
+            check_replaceable(Path(self.out), [*names, *pages(self.batch_key)], sources, self.overwrite)
         with ThreadPoolExecutor(1) as pool:
-            reading = pool.submit(self._read, sources)
+            reading = pool.submit(self._read, readers)
             # Importing torch takes as long as reading a large scan, so the two overlap.
             from heartmesh.training.devices import choose_device
             from heartmesh.wholeheart import outputs, pipeline
-            from heartmesh.wholeheart.model import load_model
+            from heartmesh.wholeheart.model import kept_model
             from heartmesh.wholeheart.series import series_report
             from heartmesh.wholeheart.template import load_template
 
@@ -68,7 +72,7 @@ class WholeHeartJob:
         own, device = load_template(Path(self.template)) if self.template else None, choose_device(self.device)
         fitted = pipeline.from_phases(
             phases,
-            None if self.labels else load_model(Path(self.model or WHOLE_HEART_MODEL)).to(device),
+            None if self.labels else kept_model(Path(self.model or WHOLE_HEART_MODEL)).to(device),
             load_template(),
             refine=self.refine,
             own_template=own,
@@ -77,14 +81,15 @@ class WholeHeartJob:
         )
         frames = tuple(each.result for each in fitted) if len(fitted) > 1 else ()
         report = series_report([each.report for each in frames]) if frames else fitted[0].result.report
-        result = replace(fitted[0].result, report=report_header("whole-heart", *sources) | report, frames=frames)
+        header = report_header("whole-heart", *sources, batch_key=self.batch_key)
+        result = replace(fitted[0].result, report=header | report, frames=frames)
         if self.out is not None:
             progress("Writing the results", 0.85)
             outputs.write_result(Path(self.out), result, fitted, volume, has_own_template=own is not None)
         progress("Done", 1.0)
         return result
 
-    def _check(self) -> None:
+    def check(self) -> None:
         if self.modality not in (None, "ct", "mr"):
             raise Refusal(f"'{self.modality}' is not a modality.", "Choose 'ct' or 'mr', or leave it out.")
         if self.labels is not None and not self.refine:
@@ -95,26 +100,24 @@ class WholeHeartJob:
                 "Choose from {:g} to {:g} mm.".format(*THIN_WALL_RANGE_MM),
             )
 
-    def _check_out(self, sources: list[Path], count: int) -> None:
-        if self.out is not None:
-            names = [folder + name for folder in frame_folders(count) for name in FILES]
-            check_replaceable(Path(self.out), [*names, "report.html"], sources, self.overwrite)
+    def _open(self, sources: list[Path]) -> list[Callable[[], Volume]]:
+        """Reads only headers, so that a bad one is refused before torch is imported."""
+        from heartmesh.formats.images import open_phases, open_series
+        from heartmesh.formats.labels import open_labels
 
-    def _read(self, sources: list[Path]) -> "tuple[Volume, list[Callable[[], Scan | Volume]]]":
+        open_one = partial(open_labels, scheme=self.labels) if self.labels else partial(open_phases, series=self.series)
+        return open_series(sources, open_one)
+
+    def _read(self, readers: list[Callable[[], Volume]]) -> "tuple[Volume, list[Callable[[], Scan | Volume]]]":
         """The first phase as it is stored, and a function that gives each phase ready for the pipeline."""
-        from heartmesh.formats.labels import read_label_phases
-        from heartmesh.formats.phases import read_phases
         from heartmesh.wholeheart.scans import Scan, working_copy
 
-        readers = read_label_phases(sources, self.labels) if self.labels else read_phases(sources)
-        if len(readers) != len(sources):  # one file holds several phases, which get folders of their own
-            self._check_out(sources, len(readers))
         volume = readers[0]()
         first = volume if self.labels else working_copy(volume, self.modality)
 
         def later(read: Callable[[], Volume]) -> Scan | Volume:
             phase = read()
-            if phase.array.shape != volume.array.shape or not np.allclose(phase.affine, volume.affine, atol=1e-2):
+            if not phase.grid.matches(volume.grid):
                 raise Refusal("The phases are on different grids.", "Give the phases of one gated series.")
             return working_copy(phase, first.modality) if isinstance(first, Scan) else phase
 
@@ -126,6 +129,7 @@ def mesh_whole_heart(
     out: PathLike | None = None,
     *,
     frames: Sequence[PathLike] = (),
+    series: int | str | None = None,
     modality: str | None = None,
     labels: PathLike | None = None,
     model: PathLike | None = None,
@@ -143,6 +147,7 @@ def mesh_whole_heart(
             A file with a fourth axis is a gated series.
         out: The folder for the result files. Without it nothing is written.
         frames: In place of `input`, a gated series as one file for each phase, in order.
+        series: Chooses in a DICOM folder: a series number, or a part of its description.
         modality: "ct" or "mr". By default it is inferred.
         labels: Says that the input is a label map, and how it is numbered: "heartmesh", "mmwhs",
             "totalsegmentator", "hvsmr" or a JSON file.
@@ -167,4 +172,4 @@ def mesh_whole_heart(
         raise Refusal("There is no input, or there are two.", "Give one scan, or the phases of a series with --frames.")
     first, *others = text_paths(frames or input)
     job = WholeHeartJob(first, out, modality, labels, model, template, device, refine, overwrite, thin_wall_mm, others)
-    return job.run(progress)
+    return replace(job, series=None if series is None else str(series)).run(progress)

@@ -10,6 +10,7 @@ import json
 import os
 import queue
 import shutil
+import signal
 import threading
 import traceback
 from contextlib import suppress
@@ -19,15 +20,15 @@ from typing import Any, NoReturn
 
 from heartmesh.core.errors import Refusal
 from heartmesh.formats.folders import PUBLISHING, discard_staged
+from heartmesh.jobs.failures import foreseen, last_line
 
 MARK = "heartmesh-worker:"
-NO_MEMORY = "Close other programs, or crop the input to the heart. On a GPU, choose the CPU."
 Message = dict[str, Any]
 
 
 def discard(claim: Message, pid: int) -> None:
     """Remove what a job that was cut short has left: its scratch folder, and anything half-written in its `out`."""
-    if "scratch" in claim:
+    if claim.get("scratch"):
         shutil.rmtree(claim["scratch"], ignore_errors=True)
     if claim.get("out"):
         discard_staged(Path(claim["out"]), pid)
@@ -39,6 +40,7 @@ def discard(claim: Message, pid: int) -> None:
 def main(idle_seconds: float) -> None:
     gc.set_threshold(100_000)
     faulthandler.enable()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends Ctrl-C to the owner too, which decides
     requests: queue.Queue[Message] = queue.Queue()
     claim: Message = {}
     # On Windows, loading a library hangs while another thread waits on the standard input itself.
@@ -91,15 +93,5 @@ def _outcome(request: Message) -> Message:
     except Refusal as refusal:
         return {"refusal": [refusal.cause, refusal.remedy]}
     except Exception as error:
-        return {"failure": _failure(error), "traceback": traceback.format_exc()}
-
-
-def _failure(error: Exception) -> tuple[str, str]:
-    text = traceback.format_exception_only(error)[-1].strip().partition("\n")[0]
-    if isinstance(error, MemoryError) or any(words in text for words in ("out of memory", "allocate memory")):
-        return f"The worker ran out of memory ({text}).", NO_MEMORY
-    if isinstance(error, ImportError):
-        return f"The worker could not load a package ({text}).", "Install it again; for torch, use PyTorch Utils."
-    if isinstance(error, OSError):
-        return f"{text}.", "Check the path, its permissions and the free disk space."
-    return f"The worker failed ({text}).", "Try again. If it fails again, report it with the traceback in the log."
+        ours = f"The worker failed ({last_line(error)}).", "If it fails again, report it with the traceback in the log."
+        return {"failure": foreseen(error) or ours, "traceback": "" if foreseen(error) else traceback.format_exc()}

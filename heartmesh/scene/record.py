@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from heartmesh.core.errors import Refusal
-from heartmesh.formats.folders import REPORT
+from heartmesh.formats.folders import REPORT, parse_report
 from heartmesh.scene.nodes import Node, is_a
 
 JOB_ATTRIBUTE, OUTPUT_ROLE = "HeartMesh.Job", "HeartMesh.Output"
@@ -35,7 +35,7 @@ def unpack(record: Node) -> zipfile.ZipFile:
 
 
 def report_of(record: Node) -> dict[str, Any]:
-    return json.loads(unpack(record).read(REPORT))
+    return parse_report(unpack(record).read(REPORT), f"'{record.GetName()}'")
 
 
 def outputs_of(record: Node) -> list[Node]:

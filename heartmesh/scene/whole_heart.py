@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import slicer
 from vtkmodules.vtkFiltersCore import vtkAssignAttribute
 
@@ -45,7 +44,7 @@ def whole_heart_planner(node: Node, *, roi: Node = None, out: Path | str | None 
         frames, placed_as = frames_of(node)
         grids, arrays = zip(*(_voxels(frame, options.get("labels")) for frame in frames), strict=True)
         grid, name = grids[0], node.GetName()
-        if any(each.shape != grid.shape or not np.allclose(each.affine, grid.affine, atol=1e-3) for each in grids):
+        if not all(map(grid.matches, grids)):
             raise Refusal(
                 f"The frames of '{name}' are on different grids.", "Give a sequence of one 3D volume in time."
             )

@@ -1,6 +1,5 @@
 """What an export needs from a result folder."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from heartmesh.core.mesh import Complex
 from heartmesh.core.ventricles import frame_folders
 from heartmesh.core.volume import Array
 from heartmesh.formats.complexes import template_hash
-from heartmesh.formats.folders import REPORT
+from heartmesh.formats.folders import REPORT, read_report
 from heartmesh.formats.ventricle_state import read_ventricle_state
 
 if TYPE_CHECKING:
@@ -42,13 +41,10 @@ def find_states(result: Path) -> tuple[str, list[Path]]:
     """The job that wrote a folder, and its state files. One frame's folder counts as a result."""
     if not (result / REPORT).is_file() and (result / _STATE).is_file():
         return "whole-heart" if (result / "heart.vtp").exists() else "biventricle", [result / _STATE]
-    try:
-        report = json.loads((result / REPORT).read_bytes())
-        if (job := report["job"]) not in ("whole-heart", "biventricle"):
-            raise Refusal(f"{result} was written by `heartmesh {job}`.", _REMEDY)
-        count = len(report.get("frames", ()))
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise Refusal(f"{result} is not a result folder: it has no readable {REPORT}.", _REMEDY) from error
+    report = read_report(result)
+    if (job := report.get("job")) not in ("whole-heart", "biventricle"):
+        raise Refusal(f"{result} was written by `heartmesh {job}`.", _REMEDY)
+    count = len(frames) if isinstance(frames := report.get("frames"), list) else 1
     return job, [result / folder / _STATE for folder in frame_folders(count)]
 
 

@@ -30,10 +30,14 @@ class Phase:
 
 @dataclass(frozen=True)
 class Budget:
-    """Training ends at whichever limit comes first. A run that `steps` alone limits repeats exactly on the CPU."""
+    """Training ends at whichever limit comes first. A run that `steps` alone limits repeats exactly on the CPU.
+
+    `batch` is the samples of a step, over all ranks. By default each rank takes one.
+    """
 
     minutes: float | None = None
     steps: int | None = None
+    batch: int | None = None
 
     def used(self, seconds: float, steps: int) -> float:
         return max(seconds / 60 / self.minutes if self.minutes else 0, steps / self.steps if self.steps else 0)

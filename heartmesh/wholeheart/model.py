@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 from torch import Tensor, nn
 
 from heartmesh.core.anatomy import CHAMBERS, MYOCARDIUM
+from heartmesh.core.kept import kept
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid, affine_matrix
 from heartmesh.formats.arrays import read_arrays, write_arrays
@@ -109,3 +110,6 @@ def load_model(path: Path) -> LinFloNet:
     model = LinFloNet(Recipe.of(facts["recipe"]))
     model.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
     return model
+
+
+kept_model = kept(load_model)

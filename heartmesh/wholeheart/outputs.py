@@ -13,7 +13,7 @@ from heartmesh.formats.folders import staged
 from heartmesh.formats.images import write_volume
 from heartmesh.formats.meshes import write_mesh
 from heartmesh.wholeheart.pipeline import Fitted
-from heartmesh.wholeheart.report import report_page
+from heartmesh.wholeheart.report import write_report
 from heartmesh.wholeheart.state import State, write_state
 
 
@@ -28,8 +28,7 @@ def write_result(out: Path, result: WholeHeart, phases: list[Fitted], scan: Volu
             own = fitted.template if has_own_template else None
             state = State(template_hash(fitted.template), fitted.deformation, fitted.repairs, own)
             write_state(root / name / "state.safetensors", state)
-        page = report_page(result, scan, result.report["input"]["name"])
-        (root / "report.html").write_text(page, encoding="utf-8", errors="replace")
+        write_report(root, result, scan)
         for each in labels_written:
             each.result()
 

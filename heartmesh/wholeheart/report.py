@@ -1,6 +1,7 @@
 """report.html for the whole heart."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,15 @@ _SCALE = {0.0: (68, 1, 84), 0.5: (33, 145, 140), 0.75: (94, 201, 98), 1.0: (253,
 _VIEWS = {"From the front": (0, 1, 0), "From the left": (-1, 0, 0), "From behind": (0, -1, 0)}
 
 
-def report_page(result: WholeHeart, scan: Volume, name: str) -> str:
+def write_report(folder: Path, result: WholeHeart, scan: Volume) -> None:
+    """A case of a batch gets a thumbnail too."""
+    slices = list(overlays(result, scan))
+    (folder / "report.html").write_text(_page(result, slices), encoding="utf-8", errors="replace")
+    if "batch_key" in result.report:
+        html.write_thumbnail(folder, (slices[0], slices[4]))
+
+
+def _page(result: WholeHeart, slices: list[html.Figure]) -> str:
     report = result.report
     rows = [
         (
@@ -41,7 +50,7 @@ def report_page(result: WholeHeart, scan: Volume, name: str) -> str:
         for key, value in anatomy.STRUCTURES.items()
     ]
     return html.page(
-        f"Whole heart: {name}",
+        f"Whole heart: {report['input']['name']}",
         [
             html.paragraph(f"Made from {_SOURCES[report['modality']]}. For research use only."),
             *map(html.notice, notices(report)),
@@ -51,7 +60,7 @@ def report_page(result: WholeHeart, scan: Volume, name: str) -> str:
             html.heading("Volumes"),
             html.table(("Structure", "Volume (ml)", "Outside the scan (%)", "Confidence"), rows),
             html.heading("Contours over the scan"),
-            html.gallery(html.figure(*parts) for parts in overlays(result, scan)),
+            html.gallery(html.figure(*parts) for parts in slices),
             html.heading("Confidence"),
             html.legend((f"{value:g}", colour) for value, colour in _SCALE.items()),
             html.gallery(_views(result.heart, _confidence_colours(result))),
@@ -88,7 +97,7 @@ def _beat(report: dict[str, Any]) -> Iterator[str]:
     )
 
 
-def overlays(result: WholeHeart, scan: Volume) -> Iterator[tuple[Array, str, list[tuple[Array, html.Colour]]]]:
+def overlays(result: WholeHeart, scan: Volume) -> Iterator[html.Figure]:
     """Three slices in each plane: the grey picture, its caption and the contours."""
     low, high = result.heart.points.min(0), result.heart.points.max(0)
     centre, pixel_mm = (low + high) / 2, 1.2 * float((high - low).max()) / _PIXELS

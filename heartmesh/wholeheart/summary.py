@@ -16,6 +16,13 @@ def summary_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield from ejection_rows(report)
 
 
+def measurements(report: dict[str, Any]) -> dict[str, Any]:
+    """A row of a batch's table. A series has its first phase's volumes, and its least confident phase's confidence."""
+    confidence = min(frame["confidence"]["whole_heart"] for frame in report.get("frames", [report]))
+    volumes = {f"{name}_ml": value for name, value in report["volumes_ml"].items()}
+    return {"confidence": confidence} | volumes | {"modality": report["modality"]}
+
+
 def volume_curves(report: dict[str, Any]) -> dict[str, tuple[list[float], tuple[int, int, int]]]:
     """Each chamber's volumes over a series, and its colour."""
     return {

@@ -6,6 +6,7 @@ import numpy as np
 
 from heartmesh.core import anatomy
 from heartmesh.core.errors import Refusal
+from heartmesh.core.kept import kept
 from heartmesh.core.mesh import Complex
 from heartmesh.core.resources import TEMPLATE
 from heartmesh.formats.meshes import read_complex
@@ -15,10 +16,14 @@ from heartmesh.geometry.surfaces import is_closed_manifold
 
 def load_template(path: Path | None = None) -> Complex:
     """The shipped template, or a user's."""
-    if path is None:
-        return read_complex(TEMPLATE)
+    return _kept(path or TEMPLATE)
+
+
+@kept
+def _kept(path: Path) -> Complex:
     template = read_complex(path)
-    check_template(template)
+    if path != TEMPLATE.resolve():
+        check_template(template)
     return template
 
 

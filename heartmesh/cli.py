@@ -1,7 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, so that `--help` is quick."""
 
 import argparse
-import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from heartmesh.core import resources
 from heartmesh.core.errors import Refusal
 from heartmesh.core.progress import Progress
 from heartmesh.jobs.failures import foreseen
+from heartmesh.jobs.tuning import tune_process
 
 _SCHEMES = "heartmesh|mmwhs|totalsegmentator|hvsmr|MAP.json"
 _LAYOUTS = "NAME_image and NAME_label files, or a TotalSegmentator or nnU-Net data set"
@@ -23,7 +23,7 @@ Runner = Callable[[Any, Progress], Any]
 
 def main(arguments: Sequence[str] | None = None, runner: Runner = lambda job, progress: job.run(progress)) -> int:
     """`runner` runs the jobs of `prepare` and `train`, which Slicer's scripts hand to their worker."""
-    gc.set_threshold(100_000)  # importing torch makes so many objects that the default spends 0.3 s on collections
+    tune_process()
     options = vars(_parser(runner).parse_args(arguments))
     return _exit_code(lambda: options.pop("run")(**options))
 

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import linalg
 
 from heartmesh.biventricle.measurements import Measurer
-from heartmesh.biventricle.network import CompletionNetwork, NetworkSizes, features
+from heartmesh.biventricle.network import NetworkSizes, complete, features
 from heartmesh.biventricle.rv_wall import RvWall
 from heartmesh.biventricle.shape_model import ShapeModel
 from heartmesh.biventricle.shapes import Shapes
@@ -19,7 +18,6 @@ from heartmesh.core.contours import Contours
 from heartmesh.core.kept import kept
 from heartmesh.core.volume import Array, transform
 from heartmesh.formats.arrays import read_arrays, write_arrays
-from heartmesh.geometry.fields import tensor
 from heartmesh.training.phases import Phase
 
 CELL_MM = 4.5
@@ -42,21 +40,19 @@ class Recipe:
 
 
 class BiventricleModel:
-    def __init__(self, shapes: Shapes, recipe: Recipe, network: CompletionNetwork | None = None) -> None:
-        self.shape, self.recipe = ShapeModel(shapes), recipe
+    def __init__(self, shapes: Shapes, recipe: Recipe, weights: dict[str, Array]) -> None:
+        self.shape, self.recipe, self.weights = ShapeModel(shapes), recipe, weights
         self.solver, self.rv_wall, self.measurer = (
             Solver(self.shape),
             RvWall(self.shape.parts),
             Measurer(self.shape.parts),
         )
-        self.network = network or CompletionNetwork.untrained(recipe.network, self.shape.parts)
 
-    @torch.no_grad()
     def complete(self, contours: Contours, pose: Array) -> tuple[Array, Array]:
         """The coarse and dense clouds of thinned contours, in their space. `pose` is affine, from the model's space."""
         inputs = features(self.shape.parts, contours.moved(np.linalg.inv(pose)))
-        coarse, dense = self.network(tensor(inputs, self.network.start.device)[None])
-        return transform(pose, coarse[0].cpu().numpy()), transform(pose, dense.reshape(-1, 3).cpu().numpy())
+        coarse, dense = complete(self.weights, inputs[None])
+        return transform(pose, coarse[0]), transform(pose, dense.reshape(-1, 3))
 
     def fit_to_cloud(self, coarse: Array) -> Array:
         """The coefficients of the shape nearest to a coarse cloud, whose points each stand for a known vertex."""
@@ -65,27 +61,25 @@ class BiventricleModel:
 
     @cached_property
     def _cloud_system(self) -> tuple[Array, Array, Any]:
-        anchors = self.network.anchors.cpu().numpy()
+        anchors = self.weights["anchors"]
         rows = self.shape.basis[(3 * anchors[:, None] + np.arange(3)).ravel()].astype(float)
         return anchors, rows, linalg.cho_factor(rows.T @ rows + _CLOUD_SIGMA_MM**2 * np.eye(rows.shape[1]))
 
     @property
     def dense_classes(self) -> Array:
-        return np.repeat(self.network.classes.cpu().numpy(), self.recipe.network.patch**2)
+        return np.repeat(self.weights["classes"], self.recipe.network.patch**2)
 
 
 def save_model(path: Path, model: BiventricleModel) -> None:
     arrays, facts = model.shape.shapes.to_arrays()
-    arrays |= {f"network/{name}": value.cpu().numpy() for name, value in model.network.state_dict().items()}
+    arrays |= {f"network/{name}": value for name, value in model.weights.items()}
     write_arrays(path, _KIND, arrays, facts | {"recipe": asdict(model.recipe)})
 
 
 def load_model(path: Path) -> BiventricleModel:
     arrays, facts = read_arrays(path, _KIND)
-    recipe = Recipe.of(facts["recipe"])
-    network = CompletionNetwork(recipe.network)
-    network.load_state_dict({name: torch.from_numpy(arrays[f"network/{name}"]) for name in network.state_dict()})
-    return BiventricleModel(Shapes.from_arrays(arrays, facts), recipe, network)
+    weights = {name.removeprefix("network/"): value for name, value in arrays.items() if name.startswith("network/")}
+    return BiventricleModel(Shapes.from_arrays(arrays, facts), Recipe.of(facts["recipe"]), weights)
 
 
 kept_model = kept(load_model)  # widening the shape model costs as much as fitting a frame

@@ -1,7 +1,8 @@
 """Writing a biventricle result folder."""
 
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from heartmesh.biventricle.ball_pivoting import ball_pivoting
 from heartmesh.biventricle.model import BiventricleModel
 from heartmesh.biventricle.report import write_report
 from heartmesh.core.mesh import Surface
+from heartmesh.core.threads import together
 from heartmesh.core.ventricles import SURFACES, WALL, Biventricle, Frame, frame_folders
 from heartmesh.formats.folders import staged
 from heartmesh.formats.meshes import write_mesh
@@ -17,17 +19,19 @@ from heartmesh.formats.ventricle_state import write_ventricle_state
 
 
 def write_result(out: Path, result: Biventricle, model: BiventricleModel, *, with_ball_pivoting: bool) -> None:
-    with staged(out, result.report) as root, ThreadPoolExecutor(1) as pool:
-        page = pool.submit(write_report, root, result, model.shape.parts)
-        for name, frame, report in zip(
-            frame_folders(len(result.frames)), result.frames, result.report["frames"], strict=True
-        ):
-            _write_frame(root / name, frame, model)
-            write_csv(root / name / "slices.csv", report["slices"])
-            if with_ball_pivoting:
-                write_mesh(root / name / "ball_pivoting.vtp", ball_pivoting(frame))
+    def write_frame(folder: Path, frame: Frame, report: dict[str, Any]) -> None:
+        _write_frame(folder, frame, model)
+        write_csv(folder / "slices.csv", report["slices"])
+
+    with staged(out, result.report) as root:
+        folders = [root / name for name in frame_folders(len(result.frames))]
+        rows = zip(folders, result.frames, result.report["frames"], strict=True)
+        together(
+            [partial(write_report, root, result, model.shape.parts), *(partial(write_frame, *row) for row in rows)]
+        )
         write_csv(root / "slices.csv", result.report["slices"])
-        page.result()
+        for folder, frame in zip(folders, result.frames, strict=True) if with_ball_pivoting else ():
+            write_mesh(folder / "ball_pivoting.vtp", ball_pivoting(frame))
 
 
 def _write_frame(folder: Path, frame: Frame, model: BiventricleModel) -> None:

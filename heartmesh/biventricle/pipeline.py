@@ -1,6 +1,5 @@
 """The contours of a cine study to a sound biventricular mesh for each frame."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +16,7 @@ from heartmesh.biventricle.solver import Motion, Shape
 from heartmesh.core.contours import LV_POOL, Contours, Kind, Study
 from heartmesh.core.errors import Refusal
 from heartmesh.core.progress import Progress, silent
+from heartmesh.core.threads import threaded
 from heartmesh.core.ventricles import Biventricle, Frame
 from heartmesh.core.volume import Array, transform
 from heartmesh.geometry.repair import repair
@@ -54,9 +54,8 @@ def reconstruct(
         )
         facts["free_lv_mass_range_percent"] = round(100 * float(np.ptp(free) / free.mean()), 2)
     progress("Checking the meshes", 0.7)
-    with ThreadPoolExecutor(2) as pool:
-        delivered = pool.map(lambda number: _deliver(study, fit, number, model, rv_wall_mm), range(len(study.frames)))
-        frames, reports = zip(*delivered, strict=True)
+    delivered = threaded(lambda number: _deliver(study, fit, number, model, rv_wall_mm), range(len(study.frames)))
+    frames, reports = zip(*delivered, strict=True)
     centres, corrections = transform(fit.pose, fit.motion.centres), fit.corrections()
     left_out = left_out_distances(model.solver, fit.shapes[first], fit.motion) if refine else {}
     slices: dict[int, dict[str, Any]] = {}

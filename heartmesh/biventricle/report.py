@@ -8,12 +8,13 @@ import numpy as np
 
 from heartmesh.biventricle.parts import Parts
 from heartmesh.biventricle.summary import notices
+from heartmesh.core.anatomy import LV, MYOCARDIUM, RV
 from heartmesh.core.contours import LV_OUTLINE, LV_POOL, RV_POOL, Contours
 from heartmesh.core.ventricles import SURFACE_COLOURS, TITLES, Biventricle, Frame
 from heartmesh.core.volume import Array
 from heartmesh.formats import charts, html
 from heartmesh.geometry.render import camera, render, section
-from heartmesh.geometry.surfaces import unit
+from heartmesh.geometry.surfaces import area_vectors, unit
 
 _PIXELS = 340
 _KINDS = {"lv_endo": LV_POOL, "lv_epi": LV_OUTLINE, "rv_endo": RV_POOL}
@@ -101,7 +102,7 @@ def _dots(contours: Contours, project: Array) -> list[tuple[Array, html.Colour]]
 
 
 def _views(frame: Frame, parts: Parts, contours: Contours, corrections: Array) -> Iterator[html.Figure]:
-    points, faces = frame.mesh.points, frame.mesh.faces[~frame.mesh.named("rv_epicardium")]
+    points, faces = frame.mesh.points, frame.mesh.outward((MYOCARDIUM, LV, RV))[1]
     turn = np.linalg.lstsq(parts.mean - parts.mean.mean(0), points - points.mean(0), rcond=None)[0]
     up, anterior, septal = unit(np.array([parts.up, parts.anterior, parts.septal]) @ turn)
     directions = {
@@ -112,9 +113,10 @@ def _views(frame: Frame, parts: Parts, contours: Contours, corrections: Array) -
     cameras = {
         title: camera(points, towards, _PIXELS, upward, fill=0.85) for title, (towards, upward) in directions.items()
     }
-    pictures = {
-        title: render(points, faces, np.full((len(faces), 3), 235), view, _PIXELS) for title, view in cameras.items()
-    }
+    normals, pictures = area_vectors(points, faces), {}
+    for title, view in cameras.items():
+        facing = faces[normals @ view[2, :3] < 0]
+        pictures[title] = render(points, facing, np.full((len(facing), 3), 235), view, _PIXELS)
     thinned = contours.thinned(2.0)
     for when, shown in (("Before", thinned), ("After", thinned.moved(corrections))):
         for title, view in cameras.items():

@@ -57,8 +57,19 @@ class ShapeModel:
         return self.parts.mean + (self.basis_for(len(coefficients)) @ coefficients.astype(np.float32)).reshape(-1, 3)
 
 
+def _bells(points: Array, centres: Array, width_mm2: float) -> Array:
+    """exp(-distance^2 / width) for each pair, and never quite 0. The exponents are one product of matrices."""
+    a, b = ((each - centres.mean(0)) / width_mm2**0.5 for each in (points, centres))
+    rows, columns = np.c_[2 * a, -(a * a).sum(1), -np.ones(len(a))], np.c_[b, np.ones(len(b)), (b * b).sum(1)]
+    exponents = rows.astype(np.float32) @ columns.T.astype(np.float32)
+    return np.exp(exponents.clip(min=-69, out=exponents), out=exponents)
+
+
 def _in_three_directions(fields: Array) -> Array:
-    return (fields[:, None, :, None] * np.eye(3)[:, None]).reshape(-1, fields.shape[1], 3)
+    modes = np.zeros((len(fields), 3, fields.shape[1], 3), np.float32)
+    for axis in range(3):
+        modes[:, axis, :, axis] = fields
+    return modes.reshape(-1, fields.shape[1], 3)
 
 
 def _affine_modes(parts: Parts) -> Array:
@@ -74,11 +85,13 @@ def _contraction_modes(parts: Parts) -> Array:
     along, around = 2 * parts.height - 1, unit(parts.radial)
     lv = -0.2 * parts.radial * parts.fade(("lv_endocardium",), 30)[:, None]
     septum = parts.mean[parts.vertices("rv_septum")]
-    pull = np.exp(-cdist(parts.mean, septum[::4], "sqeuclidean") / 500) + 1e-30
-    towards_septum = pull @ septum[::4] / pull.sum(1, keepdims=True) - parts.mean
+    pull = _bells(parts.mean, septum[::4], 500)
+    towards_septum = pull @ septum[::4].astype(np.float32) / pull.sum(1, keepdims=True) - parts.mean
     wall = parts.vertices("rv_free_wall")[::2]
-    around_wall = np.exp(-cdist(parts.mean, parts.mean[wall], "sqeuclidean") / 100) + 1e-30
-    inward = -around_wall @ unit(vertex_area_vectors(parts.mean, parts.rv))[wall] / around_wall.sum(1, keepdims=True)
+    around_wall = _bells(parts.mean, parts.mean[wall], 100)
+    inward = (
+        around_wall @ -unit(vertex_area_vectors(parts.mean, parts.rv))[wall].astype("f4") / around_wall.sum(1)[:, None]
+    )
     rv = 0.07 * towards_septum * _rv_side(parts, 22) + 2.2 * inward * _rv_side(parts, 9)
     apex = 3 * np.outer(parts.fade(("lv_endocardium",), 30) * np.clip(1 - parts.height, 0, 1) ** 2, parts.up)
     uneven_lv = [lv * share[:, None] / 2 for share in (along, around @ parts.septal, around @ parts.anterior)]
@@ -101,7 +114,7 @@ def _smooth_fields(points: Array, where: Array, length_mm: float, count: int) ->
     values, vectors = np.linalg.eigh(np.exp(-cdist(anchors, anchors, "sqeuclidean") / (2 * length_mm**2)))
     # The solver's signs are arbitrary, and stored coefficients need fixed ones.
     vectors = vectors[:, : -count - 1 : -1] * np.sign(np.sin(np.arange(len(anchors))) @ vectors[:, : -count - 1 : -1])
-    kernel = np.exp(cdist(points, anchors, "sqeuclidean").astype(np.float32) / np.float32(-2 * length_mm**2))
+    kernel = _bells(points, anchors, 2 * length_mm**2)
     return (kernel @ (vectors / np.sqrt(values[: -count - 1 : -1])).astype(np.float32)).T
 
 

@@ -11,7 +11,9 @@ from torch import Tensor
 from heartmesh.biventricle.model import BiventricleModel, Recipe, load_model, save_model
 from heartmesh.biventricle.network import class_surfaces
 from heartmesh.biventricle.pack import Studies, read_pack
+from heartmesh.biventricle.parts import Parts
 from heartmesh.biventricle.slicing import beating
+from heartmesh.biventricle.trainable import CompletionNetwork
 from heartmesh.core.errors import Refusal
 from heartmesh.core.progress import Progress, silent
 from heartmesh.core.resources import BIVENTRICLE_RECIPE
@@ -30,15 +32,16 @@ _CLASS_APART_MM = 1000.0  # shifts each class to a place of its own, so that one
 
 
 class CompletionTask:
-    def __init__(self, model: BiventricleModel, studies: Studies) -> None:
-        self.network, self._model, self._studies = model.network, model, studies
-        parts, self._device = model.shape.parts, model.network.start.device
-        surfaces, self._anchors = class_surfaces(parts), model.network.anchors.cpu().numpy()
+    def __init__(self, model: BiventricleModel, studies: Studies, device: torch.device) -> None:
+        self.network = CompletionNetwork.of(model.recipe.network, model.weights).to(device)
+        self._model, self._studies, self._device, parts = model, studies, device, model.shape.parts
+        surfaces, self._anchors = class_surfaces(parts), model.weights["anchors"]
         self._faces, self._face_classes = np.vstack(surfaces), np.repeat([1, 2, 3], [*map(len, surfaces)])
         normals = np.array([unit(vertex_area_vectors(parts.mean, faces)) for faces in surfaces])
-        self._normals = tensor(normals[model.network.classes.cpu().numpy() - 1, self._anchors], self._device)
+        self._normals = tensor(normals[model.weights["classes"] - 1, self._anchors], self._device)
 
     def save(self, path: Path) -> None:
+        self._model.weights = self.network.arrays()
         save_model(path, self._model)
 
     def losses(self, phase: Phase, rng: np.random.Generator, *, held_out: bool) -> dict[str, Tensor]:
@@ -88,10 +91,10 @@ def train_biventricle(
         start.recipe.network != plan.network or template_hash(start.shape.template) != template_hash(shapes.template)
     ):
         raise Refusal(f"{model} has other sizes or another mesh than this recipe and pack.", "Train from scratch.")
-    trained = BiventricleModel(shapes, plan, start.network if start else None)
-    trained.network.to(choose_device(device))
+    weights = start.weights if start else CompletionNetwork.untrained(plan.network, Parts(shapes.template)).arrays()
+    task = CompletionTask(BiventricleModel(shapes, plan, weights), studies, choose_device(device))
     inputs = hashlib.sha256(
         repr(plan).encode() + studies.coefficients.tobytes() + (model.read_bytes() if model else b"")
     )
     phases = choose_phases(plan.phases, phase)
-    return train(CompletionTask(trained, studies), phases, budget, out, seed, inputs.hexdigest(), progress)
+    return train(task, phases, budget, out, seed, inputs.hexdigest(), progress)

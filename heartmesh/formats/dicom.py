@@ -9,6 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from heartmesh.core.errors import Refusal
+from heartmesh.core.threads import thread_count
 from heartmesh.core.volume import Array, Volume
 from heartmesh.formats.dicom_slices import Slice, read_slices
 from heartmesh.formats.dicom_stacks import Stack, affine_of, stacks_of
@@ -124,7 +125,7 @@ def _pixels(file: Path) -> Array:
 def _stacked(slices: list[Slice], affine: Array, pixels: Callable[[Slice], Array]) -> Volume:
     """In the smallest type that holds every slice, since each may have a scale of its own."""
     array = np.empty((len(slices), *slices[0].shape), np.int16)
-    threads = 1 if slices[0].frames > 1 else min(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads(), 4)
+    threads = 1 if slices[0].frames > 1 else thread_count()
     with ThreadPoolExecutor(threads) as pool:
         for number, values in enumerate(pool.map(pixels, slices)):
             if array.dtype == np.int16 and (values.dtype.kind == "f" or values.min() < -32768 or values.max() > 32767):

@@ -26,6 +26,7 @@ from heartmesh.formats.headers import Header, read_header, read_voxels
 from heartmesh.formats.images import Reader, check_is_3d, only, open_phases, read_volume, upright
 from heartmesh.formats.names import image_stem, images_in
 from heartmesh.formats.segments import flattened, segments_of
+from heartmesh.geometry.masks import bounding_box
 
 Table = dict[int, int]
 """From a file's label values to structures."""
@@ -86,17 +87,19 @@ def _read_segments(header: Header, scheme: str) -> Volume:
 
 def _relabelled(read: Reader, path: Path, scheme: str) -> Volume:
     table, volume = scheme_table(scheme), read()
-    values = whole_numbers(volume.array, path)
+    box = bounding_box(volume.array, 0) if volume.array.any() else (slice(1),) * 3  # most of a large map is empty
+    values = whole_numbers(volume.array[box], path)
     if (count := len(np.unique(values[::3, ::3, ::3]))) > _MOST_VALUES:
         raise Refusal(
             f"{path} has at least {count} values, so it is not a label map.", "For a scan, leave out --labels."
         )
     if scheme.lower() == "totalsegmentator":
         table = _totalsegmentator_table(path, values)
-    labels = np.zeros(values.shape, np.uint8)
+    labels, has_chamber = np.zeros(volume.array.shape, np.uint8), False
     for value, structure in table.items():
-        labels[values == value] = structure
-    if not any((labels == chamber).any() for chamber in CHAMBERS):
+        np.copyto(labels[box], structure, where=(mask := values == value))
+        has_chamber = has_chamber or (structure in CHAMBERS and bool(mask.any()))
+    if not has_chamber:
         found = ", ".join(map(str, np.unique(values)[:12]))
         raise Refusal(f"{path} has no heart chamber under '{scheme}': its values are {found}.", "Choose its scheme.")
     return Volume(labels, volume.affine)

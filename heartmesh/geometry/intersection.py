@@ -4,11 +4,14 @@ Every decision is the sign of a determinant. Floating point settles it where its
 arithmetic where it does not, so the answer is exact for the coordinates given.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 from scipy.spatial import cKDTree
 
+from heartmesh.core.threads import threaded
 from heartmesh.core.volume import Array
 
 _ERROR_BOUND = 1e-14  # of the cube of the largest coordinate difference; the true bound is under 5e-15
@@ -23,7 +26,45 @@ def intersecting_pairs(points: Array, faces: Array, among: Array | None = None) 
     """The pairs of triangles that meet. With `among`, only triangles near those are looked at."""
     points = np.asarray(points, np.float64)
     corners = points[faces]
-    first, second = _overlapping_boxes(corners, among)
+    low, high, searches = _box_searches(corners, among)
+    flat_corners = np.where(_has_flat_fan(points, faces)[faces], faces, -1).T.copy()
+
+    def meeting(search: Callable[[], Array]) -> Array:
+        first, second = search().T
+        for start, end in zip(low, high, strict=True):
+            keep = (start[first] <= end[second]) & (start[second] <= end[first])
+            first, second = first[keep], second[keep]
+        keep = ~(flat_corners.take(first, 1)[:, None] == faces.T.take(second, 1)).any((0, 1))
+        return _meeting(points, faces, first[keep], second[keep])
+
+    return np.vstack(threaded(meeting, searches))
+
+
+def _has_flat_fan(points: Array, faces: Array) -> Array:
+    """For each vertex: whether its triangles, seen along its normal, close around it just once, with room to spare.
+
+    No two of those meet but at their shared corners and edges, which settles nearly all pairs that are near each other.
+    """
+    centres, after, before = (np.roll(faces, -turn, axis=1).ravel() for turn in range(3))
+
+    def summed(values: Array) -> Array:
+        return np.bincount(centres, values, len(points))
+
+    xyz = points.T.copy()
+    u, v = (xyz.take(ends, 1) - xyz.take(centres, 1) for ends in (after, before))
+    across = np.cross(u[:, ::3], v[:, ::3], axis=0).repeat(3, 1)
+    normals = np.array([*map(summed, across)])
+    normals = (normals / np.maximum(np.linalg.norm(normals, axis=0), 1e-300)).take(centres, 1)
+    dot = partial(np.einsum, "dn,dn->n")
+    sine, cosine = dot(across, normals), dot(u, v) - dot(u, normals) * dot(v, normals)
+    is_narrow = ~(sine > 1e-4 * (dot(u, u) + dot(v, v)))
+    # In a closed fan every neighbour comes once after the vertex and once before it, so their random tags cancel.
+    tags = np.random.default_rng(0).integers(2**44, size=len(points)).astype(float)
+    is_closed = summed(tags[after] - tags[before]) == 0
+    return is_closed & (summed(is_narrow) == 0) & (summed(np.arctan2(sine, cosine)) < 3 * np.pi)
+
+
+def _meeting(points: Array, faces: Array, first: Array, second: Array) -> Array:
     ours, theirs = faces[first].T, faces[second].T
     same = ours[:, None] == theirs[None]  # (our corner, their corner, pair)
     shared = same.sum((0, 1), dtype=np.int8)
@@ -41,7 +82,8 @@ def intersecting_pairs(points: Array, faces: Array, among: Array | None = None) 
     return np.stack([first[hit], second[hit]], axis=1)
 
 
-def _overlapping_boxes(corners: Array, among: Array | None) -> tuple[Array, Array]:
+def _box_searches(corners: Array, among: Array | None) -> tuple[Array, Array, list[Callable[[], Array]]]:
+    """The triangles' boxes, and searches that between them give every pair whose boxes may overlap."""
     a, b, c = corners.transpose(1, 0, 2)
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     centres, radii = (low + high) / 2, (high - low).max(1) / 2 * (1 + 1e-9) + 1e-9
@@ -53,18 +95,15 @@ def _overlapping_boxes(corners: Array, among: Array | None) -> tuple[Array, Arra
     size_class = np.ceil(np.log(np.maximum(radii[numbers] / np.quantile(radii[numbers], 0.8), 1)) / np.log(1.5))
     groups = [numbers[size_class == value] for value in np.unique(size_class)]
     trees = [cKDTree(centres[group], balanced_tree=False) for group in groups]
-    found = []
-    for i, (group, tree) in enumerate(zip(groups, trees, strict=True)):
-        found.append(group[tree.query_pairs(2 * radii[group].max(), p=np.inf, output_type="ndarray")])
-        for smaller, other in zip(groups[:i], trees[:i], strict=True):
-            reach = radii[group].max() + radii[smaller].max()
-            near = tree.sparse_distance_matrix(other, reach, p=np.inf, output_type="ndarray")
-            found.append(np.stack([group[near["i"]], smaller[near["j"]]], axis=1))
-    first, second = np.vstack(found).T
-    for start, end in zip(low.T.copy(), high.T.copy(), strict=True):
-        keep = (start[first] <= end[second]) & (start[second] <= end[first])
-        first, second = first[keep], second[keep]
-    return first, second
+
+    def search(i: int, j: int) -> Array:
+        reach = radii[groups[i]].max() + radii[groups[j]].max()
+        if i == j:
+            return groups[i][trees[i].query_pairs(reach, p=np.inf, output_type="ndarray")]
+        near = trees[i].sparse_distance_matrix(trees[j], reach, p=np.inf, output_type="ndarray")
+        return np.stack([groups[i][near["i"]], groups[j][near["j"]]], axis=1)
+
+    return low.T.copy(), high.T.copy(), [partial(search, i, j) for i in range(len(groups)) for j in range(i + 1)]
 
 
 def _determinant(u: Array, v: Array, w: Array) -> Array:

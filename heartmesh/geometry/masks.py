@@ -8,7 +8,8 @@ from heartmesh.core.volume import Array
 
 def bounding_box(mask: Array, margin: int) -> tuple[slice, ...]:
     """The slices around a mask that is not empty."""
-    lines = (np.flatnonzero(mask.any(axes)) for axes in ((1, 2), (0, 2), (0, 1)))
+    shadow = np.asarray(mask.any(0))
+    lines = map(np.flatnonzero, (mask.any((1, 2)), shadow.any(1), shadow.any(0)))
     return tuple(
         slice(max(int(line[0]) - margin, 0), min(int(line[-1]) + margin + 1, size))
         for line, size in zip(lines, mask.shape, strict=True)

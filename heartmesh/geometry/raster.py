@@ -53,7 +53,7 @@ def rasterise(mesh: Complex, grid: Grid, regions: Iterable[int]) -> Array:
     steps = np.zeros((inner.shape[0] * inner.shape[1], inner.shape[2] + 1), np.int8)
     np.add.at(steps, (pixel, first), (along * (mesh.sides[triangle, 1] - mesh.sides[triangle, 0])).astype(np.int8))
     labels = np.zeros(grid.shape, np.uint8)
-    labels[box] = np.cumsum(steps[:, :-1], axis=1, dtype=np.int8).clip(0).reshape(inner.shape)
+    labels[box] = np.cumsum(steps, axis=1, out=steps).clip(0, None, out=steps).reshape(*inner.shape[:2], -1)[..., :-1]
     return labels
 
 

@@ -1,8 +1,10 @@
 """The biventricle job, which the command line, Python and Slicer all run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 from heartmesh.core.contours import Study
 from heartmesh.core.errors import Refusal
@@ -26,6 +28,8 @@ _FRAME_FILES = [
 class BiventricleJob:
     """Plain data, so that it can be sent to a worker. Each view is its files in time. See `mesh_biventricle`."""
 
+    NEEDS_TORCH: ClassVar[bool] = False
+
     views: list[list[str]]
     out: str | None = None
     labels: list[str] = field(default_factory=list)
@@ -41,6 +45,8 @@ class BiventricleJob:
     """For a case of a batch: what tells a later run that this result is up to date."""
 
     def check(self) -> None:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
+            raise Refusal(f"'{self.device}' is not a device.", "Choose 'cpu' or 'auto'.")
         if not RV_WALL_RANGE_MM[0] <= self.rv_wall_mm <= RV_WALL_RANGE_MM[1]:
             raise Refusal(
                 f"An RV wall of {self.rv_wall_mm:g} mm is out of range.",
@@ -57,10 +63,8 @@ class BiventricleJob:
             check_replaceable(Path(self.out), [*names, "slices.csv", *pages(self.batch_key)], sources, self.overwrite)
         from heartmesh.biventricle.model import kept_model
         from heartmesh.biventricle.pipeline import reconstruct
-        from heartmesh.training.devices import choose_device
 
         model = kept_model(Path(self.model or BIVENTRICLE_MODEL))
-        model.network.to(choose_device(self.device))
         result = reconstruct(study, model, refine=self.refine, rv_wall_mm=self.rv_wall_mm, progress=progress)
         result = replace(
             result, report=report_header("biventricle", *sources, batch_key=self.batch_key) | result.report
@@ -115,7 +119,7 @@ def mesh_biventricle(
         labels: Overrides the inferred labels, once for all views or once for each: "lv=1,myocardium=2,rv=3",
             a scheme such as "acdc", or a JSON file.
         model: A model file in place of the shipped one.
-        device: Where the network runs: "auto", "cpu", "cuda" or "cuda:N".
+        device: As for the whole heart. This job is always quickest on the CPU, and runs there.
         refine: False delivers the mesh nearest to the network's cloud, and corrects no slice.
         rv_wall_mm: The RV wall's thickness, where no contour gives it.
         ball_pivoting: Also write the paper's ball-pivoting mesh. This needs pymeshlab.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from heartmesh.core.errors import Refusal
 from heartmesh.core.progress import Progress
+from heartmesh.core.threads import core_count
 from heartmesh.jobs.case import Case, Outcome
 from heartmesh.jobs.process import Worker
 
@@ -17,10 +18,9 @@ _CONNECT_SECONDS = 15
 
 def default_workers() -> int:
     """One for each core that this process may use, as far as the memory goes."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if not hasattr(os, "sysconf"):
-        return min(count, 4)
-    return max(min(count, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // _BYTES_A_WORKER), 1)
+        return min(core_count(), 4)
+    return max(min(core_count(), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // _BYTES_A_WORKER), 1)
 
 
 def run_here(cases: Sequence[Case], workers: int) -> Generator[Outcome]:

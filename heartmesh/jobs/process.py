@@ -95,6 +95,11 @@ class Worker:
     def is_usable(self) -> bool:
         return bool(self._launcher.stdin and not self._launcher.stdin.closed)
 
+    def prepare_for(self, job: Any) -> None:
+        """Start on the job's slowest import, while its input is still being written."""
+        if hasattr(job, "device") and getattr(job, "NEEDS_TORCH", True):
+            self._send(preload="torch")
+
     def run(self, job: Any, report: Callable[[Message], None], cancelled: threading.Event) -> Any:
         """Block until the job, a dataclass with `run(progress)`, has ended. Returns its result if that is a path or a
         number. `report` gets the messages `progress` and `device`.

@@ -5,7 +5,6 @@ once when its input ends, which is how a cancel, or the death of its owner, reac
 """
 
 import faulthandler
-import gc
 import json
 import os
 import queue
@@ -21,6 +20,7 @@ from typing import Any, NoReturn
 from heartmesh.core.errors import Refusal
 from heartmesh.formats.folders import PUBLISHING, discard_staged
 from heartmesh.jobs.failures import foreseen, last_line
+from heartmesh.jobs.tuning import tune_process
 
 MARK = "heartmesh-worker:"
 Message = dict[str, Any]
@@ -38,7 +38,7 @@ def discard(claim: Message, pid: int) -> None:
 
 
 def main(idle_seconds: float) -> None:
-    gc.set_threshold(100_000)
+    tune_process()
     faulthandler.enable()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal sends Ctrl-C to the owner too, which decides
     requests: queue.Queue[Message] = queue.Queue()
@@ -48,13 +48,14 @@ def main(idle_seconds: float) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_listen, args=(source, requests, claim), daemon=True).start()
     _send(pid=os.getpid())
-    with suppress(Exception):  # the job will meet the same error, and report it
-        import_module("torch")
     while True:
         try:
             request = requests.get(timeout=idle_seconds)
         except queue.Empty:
             _leave({})
+        if "preload" in request:
+            with suppress(Exception):  # the job will meet the same error, and report it
+                import_module(request["preload"])
         if "job" in request:
             _send(**_outcome(request))
 
@@ -84,7 +85,9 @@ def _outcome(request: Message) -> Message:
         os.chdir(request["directory"])
         module, name = request["job"]
         job = getattr(import_module(module), name)(**request["fields"])
-        if hasattr(job, "device"):
+        if not getattr(job, "NEEDS_TORCH", True):
+            _send(device="CPU: this job needs no GPU")
+        elif hasattr(job, "device"):
             from heartmesh.training.devices import explain_device
 
             _send(device=explain_device(job.device))

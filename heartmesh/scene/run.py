@@ -85,6 +85,7 @@ class Run:
 
     def _work(self) -> None:
         try:
+            self.worker.prepare_for(self._plan.job)
             self._plan.write()
             self._loaded = self._plan.read(self.worker.run(self._plan.job, self._messages.put, self._cancelled))
         except Exception as error:

@@ -26,13 +26,14 @@ from heartmesh.wholeheart.sharpening import border_target, read_borders
 from heartmesh.wholeheart.targets import Shares, heart_target, seen_in
 
 _LEAST_SIGHTING = 0.1
+_FINEST_LABEL_MM = 0.9  # the fit works at 1.4 mm, so of a much finer map some voxels are enough
 
 
 @dataclass(frozen=True)
 class Draft:
     """`grid` is the input's, and `facts` go into the report.
 
-    A scan's draft keeps the networks' `answer`, and a label map's the part of it that was `given`.
+    A scan's draft keeps the networks' `answer`, and a label map's the part of it that was `given`, which is `box`.
     """
 
     template: Complex
@@ -42,6 +43,7 @@ class Draft:
     facts: dict[str, Any]
     answer: Answer | None = None
     given: Volume | None = None
+    box: tuple[slice, ...] = ()
 
     @property
     def points(self) -> Array:
@@ -112,15 +114,18 @@ def draft_of_labels(
     """`labels` has the values 1 to 7. Structures that it lacks follow their neighbours."""
     progress("Checking the anatomy", 0.15)
     check_grid(labels.grid)
-    given = labels.crop(bounding_box(labels.array > 0, int(40 / labels.grid.spacing_mm.min())))
-    given = replace(given, array=given.array.copy())  # so that a series does not hold every whole map
+    box = bounding_box(labels.array, int(40 / labels.grid.spacing_mm.min()))
+    steps = np.maximum(_FINEST_LABEL_MM // labels.grid.spacing_mm, 1).astype(int).tolist()
+    box = tuple(slice(part.start, part.stop, step) for part, step in zip(box, steps, strict=True))
+    # A copy, so that a series does not hold every whole map.
+    given = Volume(labels.array[box].copy(), labels.grid.crop(box).affine @ np.diag([*steps, 1]))
     check_labels(given, template)
     progress("Fitting the template", 0.25)
     carried = fit_labels(template, given, FROM_SCRATCH[1:], first.carried) if first else fit_labels(template, given)
     share = confidence.label_share(Volume(given.array, np.linalg.inv(carried.deformation.pose) @ given.affine))
     trust, points = confidence.support(template.moved(carried.points), share), carried.placed
     facts = {"modality": "labels"} | _outside_facts(outside_shares(template.moved(points), labels.grid))
-    return Draft(template, carried, trust, labels.grid, facts, given=given)
+    return Draft(template, carried, trust, labels.grid, facts, given=given, box=box)
 
 
 def with_template(draft: Draft, own: Complex) -> Draft:

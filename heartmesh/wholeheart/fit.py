@@ -77,7 +77,12 @@ def centres(template: Complex, values: Sequence[int]) -> Array:
 
 
 def label_centres(labels: Volume, values: Sequence[int]) -> Array:
-    return transform(labels.affine, np.array([np.argwhere(labels.array == value).mean(0) for value in values]))
+    def centre(value: int) -> list[float]:
+        mask = labels.array == value
+        rows, shadow = [*map(np.count_nonzero, mask)], mask.sum(0, dtype=np.int32)
+        return [np.average(np.arange(len(counts)), weights=counts) for counts in (rows, shadow.sum(1), shadow.sum(0))]
+
+    return transform(labels.affine, np.array([*map(centre, values)]))
 
 
 def pose_from_labels(template: Complex, labels: Volume) -> Array:

@@ -1,11 +1,12 @@
 """Writing a whole-heart result folder."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from heartmesh.core.heart import WholeHeart
 from heartmesh.core.mesh import Complex, Surface
+from heartmesh.core.threads import together
 from heartmesh.core.ventricles import frame_folders
 from heartmesh.core.volume import Volume
 from heartmesh.formats.complexes import template_hash
@@ -19,18 +20,18 @@ from heartmesh.wholeheart.state import State, write_state
 
 def write_result(out: Path, result: WholeHeart, phases: list[Fitted], scan: Volume, *, has_own_template: bool) -> None:
     """`scan` is the first phase's."""
-    with staged(out, result.report) as root, ThreadPoolExecutor(1) as pool:
-        labels_written = []
+    with staged(out, result.report) as root:
+        writes = [partial(write_report, root, result, scan)]
         for name, fitted in zip(frame_folders(len(phases)), phases, strict=True):
             (root / name / "surfaces").mkdir(parents=True)
-            labels_written.append(pool.submit(write_volume, root / name / "labels.nii.gz", fitted.result.labels))
-            _write_meshes(root / name, fitted.result)
             own = fitted.template if has_own_template else None
             state = State(template_hash(fitted.template), fitted.deformation, fitted.repairs, own)
-            write_state(root / name / "state.safetensors", state)
-        write_report(root, result, scan)
-        for each in labels_written:
-            each.result()
+            writes += [
+                partial(write_volume, root / name / "labels.nii.gz", fitted.result.labels),
+                partial(_write_meshes, root / name, fitted.result),
+                partial(write_state, root / name / "state.safetensors", state),
+            ]
+        together(writes)
 
 
 def _write_meshes(folder: Path, result: WholeHeart) -> None:

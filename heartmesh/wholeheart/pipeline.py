@@ -95,9 +95,7 @@ def _deliver(draft: Draft, points: Array, thin_wall_mm: float | None) -> Fitted:
     labels = Volume(rasterise(mesh, draft.grid, anatomy.STRUCTURES.values()), draft.grid.affine)
     report = draft.facts | measure(mesh, len(tangled), repairs) | thin_walls | summarise(mesh, draft.confidence)
     if draft.given is not None:
-        start = np.rint(draft.grid.index(draft.given.affine[:3, 3])).astype(int)
-        box = tuple(slice(a, a + size) for a, size in zip(start, draft.given.array.shape, strict=True))
-        scores = check_overlap(labels.array[box], draft.given.array)
+        scores = check_overlap(labels.array[draft.box], draft.given.array)
         report["dice_with_input"] = {name: round(score, 4) for name, score in scores.items()}
         report["not_in_input"] = [name for name in anatomy.STRUCTURES if name not in scores]
     result = WholeHeart(mesh, labels, report, draft.confidence.astype(np.float32))

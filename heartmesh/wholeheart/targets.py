@@ -8,6 +8,7 @@ from scipy import ndimage
 from heartmesh.core import anatomy
 from heartmesh.core.anatomy import LV, MYOCARDIUM, VESSELS
 from heartmesh.core.mesh import Complex
+from heartmesh.core.threads import threaded
 from heartmesh.core.volume import Array, Grid, Volume, transform
 from heartmesh.geometry.distance import Distances, signed_distance
 from heartmesh.geometry.fields import tensor
@@ -23,17 +24,16 @@ _VESSEL_WEIGHT = 0.6
 
 
 def label_shares(labels: Volume, grid: Grid) -> Shares:
-    shares = {}
-    for value in anatomy.STRUCTURES.values():
-        mask = labels.array == value
+    def share_of(value: int) -> Array:
+        mask, share = labels.array == value, np.zeros(grid.shape, np.float32)
         if mask.any():
             part = Volume(mask, labels.affine).crop(bounding_box(mask, 2))
             box = grid.box(part.grid.corners(), 2)
-            share = np.zeros(grid.shape, np.float32)
             share[box] = _continued(resample(part, grid.crop(box)), part, grid.crop(box))
-            if (share > 0.5).any():
-                shares[value] = share
-    return shares
+        return share
+
+    values = anatomy.STRUCTURES.values()
+    return {value: share for value, share in zip(values, threaded(share_of, values), strict=True) if share.max() > 0.5}
 
 
 def _continued(share: Array, part: Volume, grid: Grid) -> Array:
@@ -75,7 +75,7 @@ def heart_target(template: Complex, shares: Shares, grid: Grid, seen: Callable[[
 
 
 def target_of(fields: list[Array], attractions: list[Attraction], grid: Grid, seen: Callable[[Array], Array]) -> Target:
-    distances = np.stack([signed_distance(solid(share), float(grid.spacing_mm[0])) for share in fields])
+    distances = np.stack(threaded(lambda share: signed_distance(solid(share), float(grid.spacing_mm[0])), fields))
     return Target(Distances(tensor(distances), grid), attractions, seen)
 
 

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from heartmesh import Refusal, export_result, mesh_whole_heart
 from heartmesh.cli import main
@@ -33,6 +34,20 @@ def test_a_4d_file_gives_one_mesh_a_phase_with_the_true_ejection_fractions(beat,
     carried = template.moved(state.deformation(template.points) + state.repairs).only(range(1, 8))
     assert np.abs(carried.points - hearts[2].points).max() < 1e-3
     assert export_result(out, tmp_path / "solver", solver="vtu")["frames"] == len(scans)
+
+
+def test_an_rv_without_contrast_gets_no_ejection_fraction(beat, tmp_path, capsys):
+    scans, truth = beat
+    for number in (0, 2):
+        array, labels = scans[number].array.copy(), rasterise(truth[number], scans[0].grid, range(1, 8))
+        right = ndimage.binary_dilation(np.isin(labels, (4, 5, 7))) & ~np.isin(labels, (2, 3, 6))
+        array[right] = np.random.default_rng(0).normal(np.median(array[labels == 1]), 20, right.sum())
+        write_volume(tmp_path / f"{number}.mha", Volume(array, scans[0].affine))
+    assert main(["whole-heart", "--frames", *map(str, sorted(tmp_path.iterdir())), "--out", f"{tmp_path}/out"]) == 0
+    cycle = json.loads((tmp_path / "out/report.json").read_text())["cycle"]
+    assert set(cycle["rv"].values()) == {None}
+    assert cycle["lv"]["ejection_fraction_percent"] == pytest.approx(ejection_percent(truth[:3:2], 3), abs=3)
+    assert "RV ejection fraction not measurable" in capsys.readouterr().out
 
 
 def test_label_maps_as_one_file_a_phase(beat, tmp_path):

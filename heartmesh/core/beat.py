@@ -21,4 +21,5 @@ def beat_measures(lv: Sequence[float], rv: Sequence[float]) -> dict[str, Any]:
 
 def ejection_rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for side in ("lv", "rv") if "cycle" in report else ():
-        yield f"{side.upper()} ejection fraction", f"{report['cycle'][side]['ejection_fraction_percent']:.0f}%"
+        percent = report["cycle"][side]["ejection_fraction_percent"]
+        yield f"{side.upper()} ejection fraction", "not measurable" if percent is None else f"{percent:.0f}%"

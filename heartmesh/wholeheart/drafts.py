@@ -64,7 +64,7 @@ def draft_of_scan(
     earlier = first.answer if first else None
     answer = run_again(scan, model, earlier) if earlier else answer_for(scan, model, template, progress)
     carried, pose, errors_mm = Carried.of(template, answer.deformation), answer.deformation.pose, None
-    agreement = check_answer(answer, template.moved(carried.points), scan.modality)
+    checked = check_answer(answer, template.moved(carried.points), scan.modality)
     if refine:
         progress("Refining the mesh", 0.45)
         if first and earlier and model.border:
@@ -80,12 +80,7 @@ def draft_of_scan(
     supported = confidence.support(template.moved(carried.points), share)
     outside = outside_shares(template.moved(points), scan)
     check_coverage(outside)
-    facts = {
-        "modality": scan.modality,
-        "refined": refine,
-        "device": str(model.device),
-        "agreement": round(agreement, 3),
-    }
+    facts = {"modality": scan.modality, "refined": refine, "device": str(model.device)} | checked
     facts |= _outside_facts(outside) | ({"ct_offset": scan.offset} if scan.offset else {})
     trust = confidence.from_evidence(supported, errors_mm) * scan.contains(points)
     return Draft(template, carried, trust, scan.grid, facts, answer)

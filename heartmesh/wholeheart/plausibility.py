@@ -1,9 +1,11 @@
 """Whether a fitted heart can be believed."""
 
+from typing import Any
+
 import numpy as np
 
 from heartmesh.core import anatomy
-from heartmesh.core.anatomy import CHAMBERS, LA, LV, MYOCARDIUM, TITLES
+from heartmesh.core.anatomy import CHAMBERS, LA, LV, MYOCARDIUM, RV, TITLES
 from heartmesh.core.errors import Refusal
 from heartmesh.core.mesh import Complex
 from heartmesh.core.volume import Array, Grid
@@ -19,6 +21,8 @@ NO_HEART = (
 )
 _MOST_OUTSIDE = 0.5
 _LEAST_BLOOD_HU = 70
+# Above the muscle. On painted beats the RV's ejection fraction is 9 points off at 16 HU, and within 5 from 50 HU.
+_LEAST_RV_HU, _LEAST_RV_SHARE = 35, 0.2
 _LEAST_AGREEMENT = 0.74  # real hearts score about 0.8 or more, and a single ventricle 0.6
 _LEAST_LABEL_DICE = 0.7
 
@@ -40,10 +44,11 @@ def check_coverage(outside: dict[int, float]) -> None:
         raise Refusal(f"About {share:.0%} of the heart lies outside the scan.", "Give a scan that covers the heart.")
 
 
-def check_answer(answer: Answer, mesh: Complex, modality: str) -> float:
+def check_answer(answer: Answer, mesh: Complex, modality: str) -> dict[str, Any]:
     """Refuse unless the scan itself, the network's classes and its mesh tell one story.
 
-    `mesh` is the networks' own, in the frame's space. Returns its worst chamber's Dice with the classes.
+    `mesh` is the networks' own, in the frame's space. Returns facts for the report: its worst chamber's Dice with
+    the classes, and whether the RV's blood stands out from muscle.
     """
     seen = ~np.isnan(answer.image)
     inside, image = rasterise(mesh, answer.frame, anatomy.STRUCTURES.values())[seen], answer.image[seen]
@@ -68,7 +73,9 @@ def check_answer(answer: Answer, mesh: Complex, modality: str) -> float:
             "No heart with normal anatomy was found: it is malformed, or the scan misses it, is mirrored or unclear.",
             f"{NORMAL_ONLY} Check the scan's coverage and orientation. {_USE_LABELS}",
         )
-    return agreement
+    right = image[inside == RV]
+    least = _LEAST_RV_HU if modality == "ct" else _LEAST_RV_SHARE * (blood - wall)
+    return {"agreement": round(agreement, 3), "rv_visible": bool(right.size and np.median(right) - wall >= least)}
 
 
 def check_overlap(fitted: Array, given: Array) -> dict[str, float]:

@@ -8,6 +8,7 @@ from heartmesh.core.beat import beat_measures
 from heartmesh.core.volume import Array
 from heartmesh.geometry.surfaces import unit, vertex_area_vectors
 from heartmesh.wholeheart.drafts import Draft
+from heartmesh.wholeheart.summary import shows_rv
 
 # The share of a wave that is halved, in cycles over the series. A beat's own waves are below the first.
 _ACROSS_CYCLES, _ALONG_CYCLES = 6.0, 3.0
@@ -31,6 +32,9 @@ def _smoother(count: int, cycles: float) -> Array:
 
 
 def series_report(reports: list[dict[str, Any]]) -> dict[str, Any]:
-    """The first phase's report, with every phase's and the beat's."""
+    """The first phase's report, with every phase's and the beat's. An RV that is only guessed gets no measures."""
     volumes = {side: [report["volumes_ml"][side] for report in reports] for side in ("lv", "rv")}
-    return reports[0] | {"frames": reports, "cycle": beat_measures(**volumes)}
+    cycle = beat_measures(**volumes)
+    if not all(map(shows_rv, (reports[cycle["ed_frame"]], reports[cycle["es_frame"]]))):
+        cycle["rv"] = dict.fromkeys(cycle["rv"])
+    return reports[0] | {"frames": reports, "cycle": cycle}

@@ -39,7 +39,13 @@ def notices(report: dict[str, Any]) -> Iterator[str]:
             yield f"{TITLES[value]}: not in the input. Its shape follows its neighbours."
         elif (share := report["outside_scan"][key]) >= 0.05:
             yield f"{TITLES[value]}: {share:.0%} lies outside the scan. That part follows its neighbours."
+    if not report.get("rv_visible", True):
+        yield "Right ventricle: its blood is hardly brighter than muscle, so its shape and volume are an estimate."
     yield from thickness_notices(report)
+
+
+def shows_rv(report: dict[str, Any]) -> bool:
+    return bool(report.get("rv_visible", True)) and "rv" not in report.get("not_in_input", ())
 
 
 def thickness_notices(report: dict[str, Any]) -> list[str]:

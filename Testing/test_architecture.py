@@ -6,7 +6,8 @@ import pytest
 
 from support.data import ROOT
 
-LAYERS = ["core", "geometry", "formats", "training", "wholeheart", "biventricle", "simulation", "jobs", "scene", "cli"]
+LAYERS = ["core", "geometry", "formats", "training", "wholeheart", "biventricle", "simulation", "jobs", "scene"]
+LAYERS += ["commands", "cli"]
 SOURCES = [path for path in (ROOT / "heartmesh").rglob("*.py") if not path.name.startswith("__")]
 
 
@@ -40,6 +41,10 @@ def test_only_the_scene_imports_slicer_and_core_needs_only_numpy():
         outside = {names[0] for names in imports(path)} - set(sys.stdlib_module_names) - {"heartmesh"}
         assert layer_of(path) == "scene" or not outside & {"slicer", "qt", "ctk"}, path
         assert layer_of(path) != "core" or outside <= {"numpy"}, path
+
+
+def test_ventricles_are_reconstructed_without_torch(cine):
+    assert "torch" not in loaded_by(f"import heartmesh; heartmesh.mesh_biventricle({[*map(str, cine[0])]})")
 
 
 def test_packages_have_empty_inits():

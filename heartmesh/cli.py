@@ -1,7 +1,6 @@
-"""The command line. Each command imports what it needs only when it runs, so that `--help` is quick."""
+"""The command line: its arguments and exit codes."""
 
 import argparse
-import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import heartmesh
-from heartmesh.core import resources
+from heartmesh import commands
+from heartmesh.commands import Runner
 from heartmesh.core.errors import Refusal
-from heartmesh.core.progress import Progress
 from heartmesh.jobs.failures import foreseen
 from heartmesh.jobs.tuning import tune_process
 
 _SCHEMES = "heartmesh|mmwhs|totalsegmentator|hvsmr|MAP.json"
 _LAYOUTS = "NAME_image and NAME_label files, or a TotalSegmentator or nnU-Net data set"
 _DEVICE = "auto (default), cpu, cuda or cuda:N"
-Runner = Callable[[Any, Progress], Any]
 
 
 def main(arguments: Sequence[str] | None = None, runner: Runner = lambda job, progress: job.run(progress)) -> int:
@@ -54,113 +52,6 @@ def _exit_code(action: Callable[[], object]) -> int:
     return 0
 
 
-def _progress(stage: str, fraction: float) -> None:
-    print(f"[{fraction:4.0%}] {stage}", file=sys.stderr, flush=True)
-
-
-def _summarise(result: "heartmesh.WholeHeart | heartmesh.Biventricle", out: Path) -> None:
-    from heartmesh.core.beat import ejection_rows
-
-    if isinstance(result, heartmesh.WholeHeart):
-        from heartmesh.wholeheart.summary import notices
-    else:
-        from heartmesh.biventricle.summary import notices
-    for name, volume_ml in result.volumes_ml.items():
-        print(f"{name:<18}{volume_ml:7.1f} ml")
-    beat = map(" ".join, ejection_rows(result.report))
-    print(*beat, *notices(result.report), f"Report: {out / 'report.html'}", sep="\n")
-
-
-def _whole_heart(out: Path, **options: Any) -> None:
-    _summarise(heartmesh.mesh_whole_heart(out=out, progress=_progress, **options), out)
-
-
-def _biventricle(out: Path, **options: Any) -> None:
-    _summarise(heartmesh.mesh_biventricle(out=out, progress=_progress, **options), out)
-
-
-def _batch(job: str, out: Path, **options: Any) -> None:
-    rows = heartmesh.mesh_batch(job, out=out, progress=_progress, **options)
-    failed = [row for row in rows if row["status"] == "failed"]
-    print(f"{len(rows) - len(failed)} done, {len(failed)} failed")
-    print(f"Table: {out / 'cases.csv'}", f"Report: {out / 'report.html'}", sep="\n")
-    if len(failed) == len(rows):
-        raise Refusal("Every case failed. {case}: {cause}".format(**failed[0]), failed[0]["remedy"])
-
-
-def _export(out: Path, **options: Any) -> None:
-    report = heartmesh.export_result(out=out, progress=_progress, **options)
-    print(
-        f"{report['part']}: {report['tetrahedra']:,} tetrahedra and {report['nodes']:,} nodes, in {report['units']}",
-        "Scaled Jacobian: at least {least_scaled_jacobian}, and over 0.2 in {percent_over_0_2}%".format(
-            **report["quality"]
-        ),
-        f"Faces: {', '.join(report['faces'])}",
-        *report["notices"],
-        f"Export: {out}",
-        sep="\n",
-    )
-
-
-def _demo(out: Path) -> None:
-    from heartmesh.jobs.demo import demo_biventricle, demo_whole_heart
-
-    _summarise(demo_whole_heart(out, _progress), out / "whole-heart")
-    _summarise(demo_biventricle(out, _progress), out / "biventricle")
-
-
-def _volume_templates(**options: Any) -> None:
-    from heartmesh.jobs.template import make_volume_templates
-
-    print(*make_volume_templates(progress=_progress, **options), sep="\n")
-
-
-def _template(**options: Any) -> None:
-    from heartmesh.jobs.template import make_template
-
-    print(f"Template: {make_template(progress=_progress, **options)}")
-
-
-def _shape_model(mean: Path, hearts: list[list[str]], out: Path, overwrite: bool) -> None:
-    from heartmesh.biventricle.shape_building import build_shapes
-    from heartmesh.biventricle.shapes import write_shapes
-
-    if out.exists() and not overwrite:
-        raise Refusal(f"{out} exists.", "Choose another file, or pass --overwrite.")
-    write_shapes(out, build_shapes(mean, [(Path(folder), scheme) for folder, scheme in hearts], _progress))
-    print(f"Shape model: {out}")
-
-
-def _prepare(runner: Runner, job: str, **options: Any) -> None:
-    from heartmesh.jobs.training import PrepareBiventricleJob, PrepareWholeHeartJob
-
-    kind = PrepareWholeHeartJob if job == "whole-heart" else PrepareBiventricleJob
-    print(f"Wrote {runner(kind(**options), _progress)} cases to {options['out']}")
-
-
-def _train(runner: Runner, **options: Any) -> None:
-    from heartmesh.jobs.training import TrainJob
-
-    model = runner(TrainJob(**options), _progress)
-    if os.environ.get("RANK", "0") == "0":
-        print(f"Model: {model}")
-
-
-def _evaluate_whole_heart(**options: Any) -> None:
-    from heartmesh.jobs.evaluation import EvaluateWholeHeartJob
-
-    print(EvaluateWholeHeartJob(**options).run(_progress))
-
-
-def _evaluate_biventricle(model: Path | None, count: int) -> None:
-    from heartmesh.biventricle.evaluate import evaluate_biventricle
-    from heartmesh.biventricle.model import load_model
-
-    rows = evaluate_biventricle(load_model(model or resources.BIVENTRICLE_MODEL), count, _progress)
-    for cells in (rows[0], *(row.values() for row in rows)):
-        print(*(f"{cell!s:>14}" for cell in cells))
-
-
 def _positive(kind: type[float]) -> Callable[[str], float]:
     def positive_number(text: str) -> float:
         if not 0 < kind(text) < float("inf"):
@@ -170,9 +61,9 @@ def _positive(kind: type[float]) -> Callable[[str], float]:
     return positive_number
 
 
-def _command(commands: Any, name: str, run: Callable[..., None], summary: str) -> Callable[..., object]:
+def _command(parsers: Any, name: str, run: Callable[..., None], summary: str) -> Callable[..., object]:
     """Adds a command, and returns the function that adds its arguments."""
-    parser = commands.add_parser(name, help=summary, description=summary)
+    parser = parsers.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run)
     return parser.add_argument
 
@@ -210,33 +101,35 @@ def _add_biventricle_options(add: Callable[..., object]) -> None:
 def _parser(runner: Runner) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="heartmesh", description=heartmesh.__doc__)
     parser.add_argument("--version", action="version", version=heartmesh.__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    parsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    add = _command(commands, "demo", _demo, "run both jobs on built-in synthetic samples")
+    add = _command(parsers, "demo", commands.demo, "run both jobs on built-in synthetic samples")
     add("--out", type=Path, default=Path("heartmesh-demo"), metavar="DIR", help="default: %(default)s")
 
-    add = _command(commands, "whole-heart", _whole_heart, "a CT or MR scan, or a label map, to a whole-heart mesh")
+    add = _command(
+        parsers, "whole-heart", commands.whole_heart, "a CT or MR scan, or a label map, to a whole-heart mesh"
+    )
     add("input", type=Path, nargs="?", metavar="INPUT", help="a 3D or 4D image file, or a folder of DICOM or of masks")
     add("--frames", type=Path, nargs="+", default=[], metavar="FILE", help="a gated series, as one file a phase")
     _add_whole_heart_options(add)
 
-    add = _command(commands, "biventricle", _biventricle, "cine contours to a biventricular mesh for each frame")
+    add = _command(parsers, "biventricle", commands.biventricle, "cine contours to a biventricular mesh for each frame")
     inputs = "label images, one a view or slice, or a guide-point folder"
     add("inputs", type=Path, nargs="*", metavar="INPUT", help=inputs)
     add("--frames", type=Path, nargs="+", action="append", default=[], metavar="FILE", help="a view, one file a frame")
     _add_biventricle_options(add)
 
-    batch = commands.add_parser("batch", help="either job over a folder of cases; repeat the command to resume")
+    batch = parsers.add_parser("batch", help="either job over a folder of cases; repeat the command to resume")
     jobs = batch.add_subparsers(required=True, metavar="JOB")
     for job, add_options in (("whole-heart", _add_whole_heart_options), ("biventricle", _add_biventricle_options)):
-        add = _command(jobs, job, partial(_batch, job), f"run `heartmesh {job}` on each case")
+        add = _command(jobs, job, partial(commands.batch, job), f"run `heartmesh {job}` on each case")
         add("folder", type=Path, metavar="FOLDER", help="holds an image file or a folder for each case")
         add("--cases", metavar="PATTERN", help="each match within FOLDER is a case, as in '*/ct.nii.gz'")
         add("--workers", type=_positive(int), metavar="N", help="processes on this machine (default: one a core)")
         add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler, given by its address or file")
         add_options(add)
 
-    add = _command(commands, "export", _export, "a result to tetrahedra, faces and fibres in a solver's layout")
+    add = _command(parsers, "export", commands.export, "a result to tetrahedra, faces and fibres in a solver's layout")
     add("result", type=Path, metavar="RESULT", help="the folder that whole-heart or biventricle wrote")
     add("--solver", type=str.lower, required=True, metavar="svmultiphysics|opencarp|fenicsx|vtu|stl")
     add("--out", type=Path, required=True, metavar="DIR")
@@ -255,7 +148,7 @@ def _parser(runner: Runner) -> argparse.ArgumentParser:
     add("--beat-s", type=float, default=1.0, metavar="S", help="the time that a sequence spans (default: 1)")
     add("--overwrite", action="store_true", help="replace files that are edited or came from another export")
 
-    add = _command(commands, "template", _template, "build a template and its thick-wall LV from a label map")
+    add = _command(parsers, "template", commands.template, "build a template and its thick-wall LV from a label map")
     add("source", type=Path, metavar="LABELMAP")
     add("--landmarks", type=Path, required=True, metavar="JSON")
     add("--out", type=Path, required=True, metavar="DIR")
@@ -263,19 +156,19 @@ def _parser(runner: Runner) -> argparse.ArgumentParser:
     add("--recipe", type=Path, metavar="TOML")
     add("--overwrite", action="store_true")
 
-    add = _command(commands, "volume-templates", _volume_templates, "fill the shipped templates with tetrahedra")
+    add = _command(parsers, "volume-templates", commands.volume_templates, "fill the shipped templates with tetrahedra")
     add("--out", type=Path, required=True, metavar="DIR")
     add("--overwrite", action="store_true")
 
-    add = _command(commands, "shape-model", _shape_model, "build a biventricular shape model from label maps")
+    add = _command(parsers, "shape-model", commands.shape_model, "build a biventricular shape model from label maps")
     add("mean", type=Path, metavar="MEAN", help="the label map that gives the mesh, in the first folder's scheme")
     add("--hearts", nargs=2, action="append", required=True, metavar=("FOLDER", "SCHEME"), help="a family of hearts")
     add("--out", type=Path, required=True, metavar="FILE")
     add("--overwrite", action="store_true")
 
-    prepare = commands.add_parser("prepare", help="make a training pack").add_subparsers(required=True, metavar="JOB")
+    prepare = parsers.add_parser("prepare", help="make a training pack").add_subparsers(required=True, metavar="JOB")
     add = _command(
-        prepare, "whole-heart", partial(_prepare, runner, "whole-heart"), "add scans or label maps to a pack"
+        prepare, "whole-heart", partial(commands.prepare, runner, "whole-heart"), "add scans or label maps to a pack"
     )
     add("folder", type=Path, metavar="FOLDER", help=_LAYOUTS)
     add("--out", type=Path, required=True, metavar="PACK")
@@ -286,7 +179,7 @@ def _parser(runner: Runner) -> argparse.ArgumentParser:
     add("--model", type=Path, metavar="FILE", help="supplies missing labels (default: the shipped model)")
 
     add = _command(
-        prepare, "biventricle", partial(_prepare, runner, "biventricle"), "simulate cine studies into a pack"
+        prepare, "biventricle", partial(commands.prepare, runner, "biventricle"), "simulate cine studies into a pack"
     )
     add("--out", type=Path, required=True, metavar="PACK")
     add("--shapes", type=Path, metavar="FILE", help="from `heartmesh shape-model` (default: the shipped one)")
@@ -294,7 +187,9 @@ def _parser(runner: Runner) -> argparse.ArgumentParser:
     add("--seed", type=int, default=0)
     add("--overwrite", action="store_true", help="replace another pack")
 
-    add = _command(commands, "train", partial(_train, runner), "train a model on a pack; repeat the command to resume")
+    add = _command(
+        parsers, "train", partial(commands.train, runner), "train a model on a pack; repeat the command to resume"
+    )
     add("job", choices=("whole-heart", "biventricle"))
     add("pack", type=Path, metavar="PACK", help=f"for the whole heart, also {_LAYOUTS}")
     add("--labels", metavar=_SCHEMES, help="for a folder that is not yet a pack")
@@ -308,13 +203,15 @@ def _parser(runner: Runner) -> argparse.ArgumentParser:
     add("--seed", type=int, default=0)
     add("--device", default="auto", help=_DEVICE)
 
-    evaluate = commands.add_parser("evaluate", help="score a model").add_subparsers(required=True, metavar="JOB")
-    add = _command(evaluate, "whole-heart", _evaluate_whole_heart, "the paper's tables, on scans with label maps")
+    evaluate = parsers.add_parser("evaluate", help="score a model").add_subparsers(required=True, metavar="JOB")
+    add = _command(
+        evaluate, "whole-heart", commands.evaluate_whole_heart, "the paper's tables, on scans with label maps"
+    )
     add("folder", type=Path, metavar="FOLDER", help=_LAYOUTS)
     add("--labels", metavar=_SCHEMES)
     _add_job_options(add, out_help="for scores.csv and the plots")
 
-    add = _command(evaluate, "biventricle", _evaluate_biventricle, "the network's error on simulated studies")
+    add = _command(evaluate, "biventricle", commands.evaluate_biventricle, "the network's error on simulated studies")
     add("--model", type=Path, metavar="FILE")
     add("--count", type=_positive(int), default=200, metavar="N", help="studies for each level (default: 200)")
     return parser

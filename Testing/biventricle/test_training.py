@@ -4,13 +4,17 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
 from heartmesh import mesh_biventricle
+from heartmesh.biventricle.network import complete, features
 from heartmesh.biventricle.shapes import read_shapes
 from heartmesh.biventricle.slicing import LEVELS, misalign
+from heartmesh.biventricle.trainable import CompletionNetwork
 from heartmesh.cli import main
 from heartmesh.core.contours import Slice
 from heartmesh.core.volume import Grid, Volume
+from heartmesh.formats.arrays import read_arrays, write_arrays
 from heartmesh.formats.images import write_volume
 from heartmesh.geometry.raster import rasterise
 from heartmesh.training.phases import Phase
@@ -69,3 +73,24 @@ def test_a_users_label_maps_give_a_shape_model_a_pack_and_a_network_that_learns(
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[-3:]] == list(LEVELS)
     result = mesh_biventricle(cine[0], model=f"{run}/model.safetensors")
     assert max(result.report["frames"][0]["contour_distance_mm"][name] for name in ("lv_endo", "lv_epi")) < 0.6
+
+
+def test_the_network_is_the_same_in_numpy_and_in_torch(ventricles, reconstructed):
+    contours = reconstructed[0].study.frames[0]
+    points = features(ventricles.shape.parts, contours.thinned(4.5))[None]
+    with torch.no_grad():
+        theirs = CompletionNetwork.of(ventricles.recipe.network, ventricles.weights)(torch.from_numpy(points))
+    for ours, expected in zip(complete(ventricles.weights, points), theirs, strict=True):
+        assert np.abs(ours - expected.numpy()).max() < 0.01
+
+
+def test_a_checkpoint_from_earlier_shipped_weights_resumes(tmp_path):
+    assert main(["prepare", "biventricle", "--count", "4", "--out", f"{tmp_path}/pack"]) == 0
+    train = ["train", "biventricle", f"{tmp_path}/pack", "--model", "shipped", "--out", str(tmp_path), "--steps"]
+    assert main([*train, "1"]) == 0
+    arrays, facts = read_arrays(file := tmp_path / "checkpoint.safetensors", "checkpoint")
+    write_arrays(
+        file, "checkpoint", arrays, {"run": facts["run"] | {"inputs": "0" * 64}, "position": facts["position"]}
+    )
+    assert main([*train, "2"]) == 0
+    assert [json.loads(line)["steps"] for line in (tmp_path / "log.jsonl").read_text().splitlines()] == [1, 2]

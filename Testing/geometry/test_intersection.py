@@ -65,6 +65,15 @@ def test_agrees_with_pymeshlab_on_a_folded_heart(template):
     assert np.array_equal(ours, theirs)
 
 
+@pytest.mark.parametrize(("turns", "count"), [(1, 7), (2, 7), (1.25, 5)])
+def test_a_flat_fan_is_sound_only_if_it_goes_round_once(turns, count):
+    """The last is open, and overlaps its own start."""
+    angles = np.linspace(0, 2 * np.pi * turns, count + 1)
+    points = np.r_[[[0, 0, 0]], np.c_[np.cos(angles), np.sin(angles), 0 * angles]]
+    faces = np.array([[0, n + 1, (n + 1) % (count + bool(turns % 1)) + 1] for n in range(count)])
+    assert bool(len(intersecting_faces(points, faces))) == (turns > 1)
+
+
 def test_one_huge_triangle_is_found_among_small_ones():
     points, faces = sphere(2000)
     points, faces = (

@@ -77,3 +77,12 @@ def test_centimetres_are_refused_and_nothing_is_written(labels, tmp_path):
     with pytest.raises(Refusal, match="millimetres"):
         mesh_whole_heart(tmp_path / "a.nii.gz", tmp_path / "out", labels="heartmesh")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_very_fine_map_is_fitted_at_its_place(synthetic, tmp_path):
+    coarse = Grid.around(synthetic[1].points, 1.5, 5)
+    grid = Grid((7 * coarse.shape[0], *coarse.shape[1:]), coarse.affine @ np.diag([1 / 7, 1, 1, 1]))
+    write_volume(tmp_path / "a.mha", given := Volume(rasterise(synthetic[1], grid, range(1, 8)), grid.affine))
+    result = mesh_whole_heart(tmp_path / "a.mha", labels="heartmesh")
+    measured = dice(result.labels.array == 3, given.array == 3)
+    assert 0.98 < measured == pytest.approx(result.report["dice_with_input"]["lv"], abs=0.003)

@@ -12,6 +12,7 @@ from heartmesh.cli import main
 from heartmesh.core import anatomy
 from heartmesh.core.heart import lv_wall
 from heartmesh.core.mesh import compact
+from heartmesh.core.resources import TEMPLATE
 from heartmesh.geometry.surfaces import edges, is_closed_manifold, smallest_angles_degrees
 from heartmesh.wholeheart.template import check_template, load_template
 from support.data import DATA, needs_data
@@ -98,3 +99,9 @@ def test_the_documented_command_rebuilds_it(template, tmp_path):
     assert rebuilt.face_names == template.face_names
     assert len(rebuilt.faces) == pytest.approx(len(template.faces), rel=0.01)
     assert cKDTree(template.points).query(rebuilt.points)[0].max() < 1.5
+
+
+def test_a_template_that_claims_too_many_points_is_refused_from_its_header(tmp_path):
+    (tmp_path / "a.vtp").write_bytes(TEMPLATE.read_bytes().replace(b'NumberOfPoints="', b'NumberOfPoints="90000'))
+    with pytest.raises(Refusal, match="over the limit"):
+        load_template(tmp_path / "a.vtp")

@@ -1,6 +1,5 @@
 """Training the point completion network from a pack. This needs only torch, numpy, scipy and safetensors."""
 
-import hashlib
 from collections import defaultdict
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from heartmesh.formats.recipes import read_recipe
 from heartmesh.geometry.fields import tensor
 from heartmesh.geometry.losses import nearest
 from heartmesh.geometry.surfaces import unit, vertex_area_vectors
+from heartmesh.training.checkpoint import inputs_of
 from heartmesh.training.devices import choose_device, mixed_precision
 from heartmesh.training.loop import train
 from heartmesh.training.phases import Budget, Phase, choose_phases
@@ -93,8 +93,6 @@ def train_biventricle(
         raise Refusal(f"{model} has other sizes or another mesh than this recipe and pack.", "Train from scratch.")
     weights = start.weights if start else CompletionNetwork.untrained(plan.network, Parts(shapes.template)).arrays()
     task = CompletionTask(BiventricleModel(shapes, plan, weights), studies, choose_device(device))
-    inputs = hashlib.sha256(
-        repr(plan).encode() + studies.coefficients.tobytes() + (model.read_bytes() if model else b"")
-    )
+    inputs = inputs_of(repr(plan).encode() + studies.coefficients.tobytes(), model)
     phases = choose_phases(plan.phases, phase)
-    return train(task, phases, budget, out, seed, inputs.hexdigest(), progress)
+    return train(task, phases, budget, out, seed, inputs, progress)

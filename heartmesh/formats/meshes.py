@@ -1,5 +1,6 @@
 """Meshes as VTK data, in memory and in .vtp and .vtu files."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from heartmesh.core.mesh import Complex, Surface
 from heartmesh.core.volume import Array
 
 FACE_ID, SIDES, FACE_NAMES = "ModelFaceID", ("InsideLabel", "OutsideLabel"), "FaceNames"
+MAX_MESH_SIZE = 5_000_000
 
 
 def to_vtk(points: Array, cells: Array, point_data: dict[str, Array], cell_data: dict[str, Array]) -> Any:
@@ -57,10 +59,11 @@ def write_vtk(path: Path, data: Any) -> None:
     writer = vtkXMLPolyDataWriter() if isinstance(data, vtkPolyData) else vtkXMLUnstructuredGridWriter()
     _add_strings(data, "SPACE", ["LPS"])
     writer.SetInputData(data)
-    writer.SetFileName(str(path))
+    writer.WriteToOutputStringOn()  # VTK would not say why a write fails
     writer.SetCompressionLevel(1)
     if not writer.Write() or writer.GetErrorCode():
         raise OSError(f"could not write {path}")
+    path.write_bytes(writer.GetOutputString().encode())
 
 
 def read_surface(path: Path) -> Surface:
@@ -93,6 +96,10 @@ def to_surface(data: vtkPolyData) -> Surface:
 def _read(path: Path) -> vtkPolyData:
     reader = vtkXMLPolyDataReader()
     if path.is_file() and reader.CanReadFile(str(path)):
+        with path.open("rb") as file:
+            counts = re.findall(rb'NumberOf(?:Points|Polys)="\s*(\d{1,30})', file.read(2**20))
+        if (count := max(map(int, counts), default=0)) > MAX_MESH_SIZE:
+            raise Refusal(f"{path} has {count:,} points or faces, over the limit of {MAX_MESH_SIZE:,}.", "Decimate it.")
         reader.SetFileName(str(path))
         reader.Update()
         if reader.GetOutput().GetPolys().IsHomogeneous() == 3:

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -51,11 +51,11 @@ class _Objective(torch.nn.Module):
 
 
 def train(
-    task: Task, phases: Sequence[Phase], budget: Budget, out: Path, seed: int, inputs: Any, progress: Progress
+    task: Task, phases: Sequence[Phase], budget: Budget, out: Path, seed: int, inputs: str, progress: Progress
 ) -> Path:
     """Train into `out`, going on from its checkpoint if it has one. Returns the model file.
 
-    `inputs` is any JSON value that tells this run's data from another's. Under `torchrun` the ranks share out each
+    `inputs` tells this run's data from another's. Under `torchrun` the ranks share out each
     step's samples, which depend on the seed and the step alone, and rank 0 writes.
     """
     network, model, checkpoint = task.network, out / "model.safetensors", out / "checkpoint.safetensors"

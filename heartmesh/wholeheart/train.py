@@ -1,6 +1,5 @@
 """Training the whole-heart model from a pack. This needs only torch, numpy, scipy and safetensors."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from heartmesh.core.errors import Refusal
 from heartmesh.core.progress import Progress, silent
 from heartmesh.core.resources import WHOLE_HEART_RECIPE
 from heartmesh.formats.recipes import read_recipe
+from heartmesh.training.checkpoint import inputs_of
 from heartmesh.training.devices import choose_device
 from heartmesh.training.loop import train
 from heartmesh.training.phases import Budget, choose_phases
@@ -46,8 +46,6 @@ def train_whole_heart(
             weights, network = network.state_dict(), LinFloNet(wanted)
             network.load_state_dict(weights, strict=False)  # a model without a border network gains one
     phases = choose_phases(network.recipe.phases, phase)
-    inputs = hashlib.sha256(repr(network.recipe).encode() + (model.read_bytes() if model else b""))
-    for case in cases:
-        inputs.update(case.mapped.tobytes())
+    inputs = inputs_of(repr(network.recipe).encode(), model, (case.mapped.tobytes() for case in cases))
     task = WholeHeartTask(network.to(choose_device(device)), template, cases)
-    return train(task, phases, budget, out, seed, inputs.hexdigest(), progress)
+    return train(task, phases, budget, out, seed, inputs, progress)

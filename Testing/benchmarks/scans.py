@@ -161,7 +161,7 @@ def beat(data, work):
         for side in ("lv", "rv"):
             volumes = [mesh.surface([anatomy.STRUCTURES[side]]).volume_ml for mesh in truth]
             found = result.report["cycle"][side]["ejection_fraction_percent"]
-            show(f"{side} ejection fraction: true, found", 100 * (1 - min(volumes) / max(volumes)), found)
+            show(f"{side} ejection fraction: true, found", 100 * (1 - min(volumes) / max(volumes)), np.float64(found))
         show("seconds: first phase, each later one", seconds[1], (seconds[2] - seconds[1]) / 9)
 
 

@@ -5,8 +5,11 @@ import slicer
 
 from heartmesh import Refusal, mesh_whole_heart
 from heartmesh.core import anatomy
-from heartmesh.core.volume import affine_matrix
-from heartmesh.formats.images import open_phases, write_volume
+from heartmesh.core.volume import Volume, affine_matrix
+from heartmesh.formats.headers import read_header
+from heartmesh.formats.images import open_phases, read_volume, write_volume
+from heartmesh.formats.labels import read_labels
+from heartmesh.geometry.raster import rasterise
 from support import copies, host
 
 
@@ -105,3 +108,25 @@ def test_a_volume_sequence_gives_sequences_in_its_own_browser(logic, beat, tmp_p
     for read, number in zip(open_phases(tmp_path / "beat.seq.nrrd"), (0, 2), strict=True):
         assert np.array_equal(read().array, beat[0][number].array)
         assert read().affine == pytest.approx(beat[0][number].affine)
+
+
+def test_a_cropped_and_layered_file_from_slicer_gives_the_label_map_back(synthetic, tmp_path):
+    grid = read_volume(synthetic[0]).grid
+    write_volume(tmp_path / "labels.nrrd", labels := Volume(rasterise(synthetic[1], grid, range(1, 8)), grid.affine))
+    given, node = host.load(tmp_path / "labels.nrrd", "vtkMRMLLabelMapVolumeNode"), slicer.vtkMRMLSegmentationNode()
+    slicer.mrmlScene.AddNode(node).SetReferenceImageGeometryParameterFromVolumeNode(given)
+    slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(given, node)
+    segmentation = node.GetSegmentation()
+    for number, title in enumerate(anatomy.TITLES.values()):
+        segmentation.GetNthSegment(number).SetName(title)
+    (overlapping := slicer.vtkSegment()).DeepCopy(segmentation.GetNthSegment(0))
+    overlapping.SetName("Notes")
+    segmentation.AddSegment(overlapping, "notes")
+    storage = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationStorageNode")
+    storage.SetCropToMinimumExtent(True)
+    storage.SetFileName(str(file := tmp_path / "heart.seg.nrrd"))
+    assert storage.WriteData(node)
+    assert (read_header(file).components, read_header(file).size < grid.shape) == (2, True)
+    found = read_labels(file, "heartmesh")
+    assert found.grid.matches(grid)
+    assert np.array_equal(found.array, labels.array)

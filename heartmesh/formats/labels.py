@@ -25,7 +25,7 @@ from heartmesh.core.volume import Array, Volume
 from heartmesh.formats.headers import Header, read_header, read_voxels
 from heartmesh.formats.images import Reader, check_is_3d, only, open_phases, read_volume, upright
 from heartmesh.formats.names import image_stem, images_in
-from heartmesh.formats.segments import flattened, segments_of
+from heartmesh.formats.segments import flattened, segments_of, uncropped
 from heartmesh.geometry.masks import bounding_box
 
 Table = dict[int, int]
@@ -82,7 +82,7 @@ def _read_segments(header: Header, scheme: str) -> Volume:
     labels = Volume(flattened(read_voxels(header.reader), segments, structures), header.affine)
     if not np.isin(labels.array, CHAMBERS).any():
         raise Refusal(f"The segments of the heart's chambers in {header.path} are empty.", "Segment the heart first.")
-    return upright(header.path, labels, is_labels=True)
+    return upright(header.path, uncropped(labels, header), is_labels=True)
 
 
 def _relabelled(read: Reader, path: Path, scheme: str) -> Volume:

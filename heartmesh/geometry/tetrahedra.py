@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
+from heartmesh.core.threads import threaded
 from heartmesh.core.volume import Array
 from heartmesh.geometry.surfaces import cross
 
@@ -70,5 +71,5 @@ def harmonic(stiffness: sparse.csr_array, known: Array, values: Array, sweeps: i
     rows = stiffness[free]
     inner, loads = rows[:, free], -(rows @ fields)
     jacobi = sparse.diags(1 / inner.diagonal())
-    fields[free] = np.transpose([cg(inner, load, M=jacobi, maxiter=sweeps, atol=0)[0] for load in loads.T])
+    fields[free] = np.transpose(threaded(lambda load: cg(inner, load, M=jacobi, maxiter=sweeps, atol=0)[0], loads.T))
     return fields

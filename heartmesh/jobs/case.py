@@ -20,6 +20,7 @@ from heartmesh.jobs.process import Worker
 from heartmesh.jobs.whole_heart import WholeHeartJob
 
 _NEVER = threading.Event()
+_RAW = (".raw", ".zraw", ".raw.gz")
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ class Case:
     def _key(self, inputs: list[Path]) -> str:
         """It changes with the settings, and with any input file's name, size or date."""
         files = [file for each in inputs for file in (files_under(each) if each.is_dir() else [each])]
+        detached = (file.with_suffix(end) for file in files if file.suffix.lower() in (".mhd", ".nhdr") for end in _RAW)
+        files += list(filter(Path.exists, detached))
         stamps = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
         return hashlib.sha256(json.dumps([self.settings, stamps], sort_keys=True).encode()).hexdigest()[:16]
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from heartmesh.core.mesh import compact
+from heartmesh.core.threads import threaded
 from heartmesh.formats.meshes import FACE_ID, to_vtk, write_vtk
 from heartmesh.formats.numbers import lines, write_text
 from heartmesh.simulation.model import Model
@@ -18,15 +19,16 @@ def write(folder: Path, model: Model) -> None:
     node_ids, element_ids = np.arange(len(nodes)) + 1, np.arange(len(solid.tetrahedra)) + 1
     cells = {"GlobalElementID": element_ids, "ModelRegionID": solid.regions, "DOMAIN_ID": solid.regions}
     volume = to_vtk(nodes, solid.tetrahedra, {"GlobalNodeID": node_ids} | model.coordinates, cells)
-    write_vtk(folder / "mesh-complete.mesh.vtu", volume)
+    files = {"mesh-complete.mesh.vtu": volume}
     (folder / "mesh-surfaces").mkdir()
     surfaces = {f"mesh-surfaces/{name}": chosen for name, chosen in model.faces.items()}
     for name, chosen in (surfaces | {"mesh-complete.exterior": np.arange(len(owners))}).items():
         ids, triangles = compact(node_ids, boundary.faces[chosen])
         cells = {"GlobalElementID": element_ids[owners[chosen]], FACE_ID: np.asarray(boundary.face_ids)[chosen]}
-        write_vtk(folder / f"{name}.vtp", to_vtk(nodes[ids - 1], triangles, {"GlobalNodeID": ids}, cells))
+        files[f"{name}.vtp"] = to_vtk(nodes[ids - 1], triangles, {"GlobalNodeID": ids}, cells)
     for name, vectors in zip(("Long", "Sheet"), model.directions.values(), strict=False):
-        write_vtk(folder / f"fibers{name}Cells.vtu", to_vtk(nodes, solid.tetrahedra, {}, {"FIB_DIR": vectors}))
+        files[f"fibers{name}Cells.vtu"] = to_vtk(nodes, solid.tetrahedra, {}, {"FIB_DIR": vectors})
+    threaded(lambda name: write_vtk(folder / name, files[name]), files)
     if model.motion is not None:
         # The solver repeats the file's last time as a period, so the first frame comes again at the end.
         motion = np.concatenate([model.motion, model.motion[:1]]).transpose(1, 0, 2) / 10

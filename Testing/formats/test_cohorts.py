@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from heartmesh import Refusal
+from heartmesh.core.volume import Volume
 from heartmesh.formats.cohorts import biventricle_input, find_cases, whole_heart_input
+from support.dicom import write_enhanced, write_slices
 
 
 def made(folder, *names):
@@ -66,3 +69,11 @@ def test_numbered_frames_join_their_view_in_order(tmp_path):
         ["4ch_frame9", "4ch_frame10"],
         ["sax_frame9_gt", "sax_frame10_gt"],
     ]
+
+
+def test_loose_dicom_gives_a_case_for_each_volume_and_broken_entries_stay_in_sight(tmp_path):
+    scan = Volume(np.zeros((12, 4, 4)), np.eye(4))
+    write_slices(scan, tmp_path, 1), write_enhanced([scan], tmp_path / "whole.dcm", 2)
+    (tmp_path / "broken.dcm").write_bytes((tmp_path / "whole.dcm").read_bytes()[:200])
+    (tmp_path / "loop.nii").symlink_to(tmp_path / "loop.nii")
+    assert list(cases(tmp_path)) == ["IM0", "broken.dcm", "loop.nii", "whole.dcm"]

@@ -1,7 +1,9 @@
 """A folder of cases for a batch: which they are, what each is called, and which of its files are the input."""
 
+import os
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 from heartmesh.core.anatomy import CHAMBERS, structure_named
@@ -30,7 +32,7 @@ def find_cases(folder: Path, pattern: str | None, out: Path, *, labelled: bool, 
         path
         for path in paths
         if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.resolve().is_relative_to(out.resolve())
+        and not Path(os.path.realpath(path)).is_relative_to(out.resolve())
         and not _is_batch_result(path)
     ]
     if len(paths) > MAX_CASES:
@@ -48,7 +50,9 @@ def find_cases(folder: Path, pattern: str | None, out: Path, *, labelled: bool, 
 
 
 def _is_batch_result(path: Path) -> bool:
-    return (path / REPORT).is_file() and b'"job": "batch"' in (path / REPORT).read_bytes()
+    with suppress(OSError):
+        return b'"job": "batch"' in (path / REPORT).read_bytes()
+    return False
 
 
 def _named(paths: dict[PurePath, Path], reserved: set[str]) -> dict[str, Path]:
@@ -78,12 +82,15 @@ def _without_companions(files: list[Path], labelled: bool) -> list[Path]:
 
 
 def _loose_series(files: list[Path]) -> list[Path]:
-    """One file of each volume."""
+    """One file of each volume, and each that shows no image, so that a broken case does not go unseen."""
     if not (files := [*filter(is_dicom, files)]):
         return []
     from heartmesh.formats.dicom import volumes_among
+    from heartmesh.formats.dicom_slices import read_slices
 
-    return list({stack.slices[0].file for stack in volumes_among(files)})
+    slices = {file: read_slices(file) for file in files if file.name.upper() != "DICOMDIR"}
+    firsts = {stack.slices[0].file for stack in volumes_among([each for own in slices.values() for each in own])}
+    return [file for file, own in slices.items() if file in firsts or not own]
 
 
 def whole_heart_input(case: Path, *, labelled: bool) -> list[Path]:

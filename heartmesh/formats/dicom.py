@@ -47,9 +47,9 @@ def open_dicom(path: Path, series: str | None = None) -> list[Callable[[], Volum
     return [partial(_stacked, phase, affine_of(phase), pixels) for phase in stack.phases()]
 
 
-def volumes_among(files: list[Path]) -> list[Stack]:
+def volumes_among(slices: list[Slice]) -> list[Stack]:
     """The stacks that could show a heart. If there is none, all of them, so that reading one names its fault."""
-    stacks = list(stacks_of([each for file in files for each in read_slices(file)]))
+    stacks = list(stacks_of(slices))
     for is_good in (
         lambda stack: "LOCALIZER" not in stack.slices[0].kind,
         lambda stack: len(stack.levels) >= FEWEST_SLICES,
@@ -71,7 +71,7 @@ def _of_file(path: Path) -> Stack:
 
 
 def _in_folder(folder: Path, series: str | None) -> Stack:
-    if not (stacks := volumes_among(list(files_under(folder)))):
+    if not (stacks := volumes_among([each for file in files_under(folder) for each in read_slices(file)])):
         files = ", ".join(file.name for file in images_in(folder)[:_MOST_LISTED])
         remedy = f"Give the image file itself: {files}." if files else "Give a DICOM folder, or the image file itself."
         raise Refusal(f"{folder} holds no DICOM images.", remedy)

@@ -1,6 +1,7 @@
 """What a file is, told without an imaging library."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 THUMBNAIL = "thumbnail.jpg"
@@ -41,8 +42,9 @@ def images_in(folder: Path) -> list[Path]:
 
 def is_dicom(path: Path) -> bool:
     """By its content. Old exports have no preamble, and start with their first tag."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(132)
+    start = b""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(132)
     return start[128:] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00")

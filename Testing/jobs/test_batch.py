@@ -90,7 +90,9 @@ def test_the_page_leads_from_thumbnails_to_reports_with_the_least_confident_firs
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_batch_leaves_no_process_repeats_no_case_and_ends_the_same(cohort, finished, tmp_path, number):
     arguments = ["batch", "biventricle", str(cohort), "--out", str(tmp_path), "--workers", "2"]
-    command = [sys.executable, "-m", "heartmesh", *arguments]
+    # A shell's background jobs ignore Ctrl-C, and so would this one.
+    start = "import signal; signal.signal(2, signal.default_int_handler); import heartmesh.__main__"
+    command = [sys.executable, "-c", start, *arguments]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, start_new_session=True) as batch:
         next(line for line in batch.stderr if line.endswith(": done\n"))
         workers = psutil.Process(batch.pid).children()

@@ -85,7 +85,7 @@ def test_a_mirrored_sequence_gets_a_left_handed_helix_and_its_motion(reconstruct
         write_ventricle_state(
             tmp_path / f"frame_{number:03d}/state.safetensors", state.template, mirrored.moved(points)
         )
-    (tmp_path / "report.json").write_text(json.dumps({"job": "biventricle", "frames": [{}, {}]}))
+    (tmp_path / "report.json").write_text(json.dumps({"format_version": 1, "job": "biventricle", "frames": [{}, {}]}))
     assert main(["export", str(tmp_path), "--solver", "vtu", "--out", str(tmp_path / "out")]) == 0
     mesh, grid = readers.read_vtu(tmp_path / "out"), readers.read_vtk(tmp_path / "out/mesh.vtu")
     readers.assert_solver_ready(mesh)

@@ -18,7 +18,7 @@ from heartmesh.geometry.tetrahedron_smoothing import smoothed
 from heartmesh.simulation.parts import Part
 from heartmesh.simulation.solid import Solid
 
-_SLIVER = 0.25
+_SLIVER, _FLAT = 0.25, 0.02
 
 
 def require_tetgen(purpose: str) -> Any:
@@ -85,5 +85,14 @@ def _without_cavities(skin: Complex, nodes: Array, tetrahedra: Array) -> tuple[A
 
 
 def _evened(skin: Complex, nodes: Array, tetrahedra: Array) -> Array:
+    """Among millions of tetrahedra, the smoothing gives a few up and flings their nodes away. Those nodes go back."""
     inner = np.arange(len(nodes)) >= len(skin.points)
-    return smoothed(nodes, tetrahedra, inner, nodes, np.zeros((len(nodes), 3, 3)), goal=0.6, iterations=30)
+    moved = smoothed(nodes, tetrahedra, inner, nodes, np.zeros((len(nodes), 3, 3)), goal=0.6, iterations=30)
+    while len(spoilt := _spoilt(nodes, moved, tetrahedra)):
+        moved[spoilt] = nodes[spoilt]
+    return moved
+
+
+def _spoilt(before: Array, after: Array, tetrahedra: Array) -> Array:
+    flat = tetrahedra[(quality := scaled_jacobians(after, tetrahedra)) < _FLAT]
+    return flat[quality[quality < _FLAT] < scaled_jacobians(before, flat) - 1e-9]

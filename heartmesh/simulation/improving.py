@@ -51,7 +51,7 @@ def improved(solid: Solid, undeformed: Array) -> Solid:
     if best is None:
         raise Refusal(
             f"This shape leaves the mesh with {flat} flat tetrahedra and {len(tangled)} intersecting faces.",
-            "Try an --edge-length, or wall thicknesses nearer to the defaults.",
+            "Try --edge-length, or another value of it, or wall thicknesses nearer to the defaults.",
         )
     return solid.moved(best)
 

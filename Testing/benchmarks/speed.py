@@ -28,7 +28,7 @@ from heartmesh.core.mesh import Surface  # noqa: E402
 from heartmesh.formats.meshes import write_mesh  # noqa: E402
 from heartmesh.wholeheart.template import load_template  # noqa: E402
 
-LONG_SECONDS = 15
+LONG_SECONDS = 8
 """A command that takes longer runs once, and any other gives the median of its repeats."""
 
 

@@ -12,6 +12,7 @@ from heartmesh.geometry.splitting import split_edges, split_tetrahedra
 from heartmesh.geometry.surfaces import edges, is_closed_manifold, smallest_angles_degrees
 from heartmesh.geometry.tetrahedra import harmonic, laplacian, scaled_jacobians, shape_gradients, volumes
 from heartmesh.geometry.tetrahedron_smoothing import _shortfall
+from heartmesh.simulation import filling
 from heartmesh.simulation.improving import improved
 from heartmesh.simulation.solid import Solid
 from support.judges import meshlab_intersections
@@ -100,3 +101,14 @@ def test_remeshing_reaches_the_edge_length_and_keeps_volume_and_patches(edge_mm)
     assert smallest_angles_degrees(new_points, new_faces).min() > 15
     assert readers.enclosed_ml(new_points, new_faces) == pytest.approx(readers.enclosed_ml(points, faces), rel=0.005)
     assert (new_patches == (new_points[new_faces, 2].mean(1) > 5)).mean() > 0.97
+
+
+def test_a_node_that_smoothing_flings_out_of_the_mesh_goes_back(monkeypatch):
+    inner = np.setdiff1d(np.arange(len(SOLID.nodes)), SOLID.skin.faces)
+    moved = SOLID.nodes.copy()
+    moved[inner] += 0.01
+    moved[inner[0]] += 50
+    monkeypatch.setattr(filling, "smoothed", lambda *arguments, **options: moved)
+    nodes = filling._evened(SOLID.skin, SOLID.nodes, SOLID.tetrahedra)
+    assert scaled_jacobians(nodes, SOLID.tetrahedra).min() > 0
+    assert (nodes != SOLID.nodes).any(1).sum() > 0.9 * len(inner)

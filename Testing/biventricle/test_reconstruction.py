@@ -147,3 +147,7 @@ def test_a_file_name_is_never_a_formula_or_markup(cine, tmp_path):
     mesh_biventricle(tmp_path / "=1+<i>.nii.gz", tmp_path / "out")
     assert (tmp_path / "out/slices.csv").read_text().splitlines()[1].startswith("'=1+<i>")
     assert "<i>" not in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_editing_a_result_does_not_reach_the_kept_model(reconstructed, ventricles):
+    assert not np.shares_memory(reconstructed[0].frames[0].mesh.faces, ventricles.shape.template.faces)

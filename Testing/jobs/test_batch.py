@@ -13,7 +13,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from heartmesh import Refusal, mesh_batch
+from heartmesh import Refusal, mesh_batch, mesh_biventricle
 from heartmesh.cli import main
 from heartmesh.core.volume import Volume
 from heartmesh.formats.images import read_volume, write_volume
@@ -63,11 +63,12 @@ def assert_same(out, finished):
     assert names_in(out) == names_in(finished[1])
 
 
-def test_good_cases_are_right_and_bad_ones_fail_alone(finished, reconstructed):
+def test_good_cases_are_right_and_bad_ones_fail_alone(cohort, finished, reconstructed):
     rows = {row["case"]: row for row in finished[0]}
     assert rows.keys() == SCALES.keys() | BAD.keys()
     for name, scale in SCALES.items():
         assert rows[name]["lv_endo_ml"] == pytest.approx(reconstructed[0].volumes_ml["lv_endo"] * scale**3, rel=0.02)
+    assert rows["z"]["rv_endo_ml"] == mesh_biventricle(cohort / "z").volumes_ml["rv_endo"]
     for name, cause in BAD.items():
         assert cause in rows[name]["cause"]
         assert not (finished[1] / name).exists()

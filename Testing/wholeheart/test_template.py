@@ -105,3 +105,8 @@ def test_a_template_that_claims_too_many_points_is_refused_from_its_header(tmp_p
     (tmp_path / "a.vtp").write_bytes(TEMPLATE.read_bytes().replace(b'NumberOfPoints="', b'NumberOfPoints="90000'))
     with pytest.raises(Refusal, match="over the limit"):
         load_template(tmp_path / "a.vtp")
+
+
+def test_editing_a_loaded_template_does_not_reach_the_next(template):
+    load_template().faces[:] += 1
+    assert load_template().faces.min() == template.faces.min() == 0

@@ -82,4 +82,10 @@ def load_model(path: Path) -> BiventricleModel:
     return BiventricleModel(Shapes.from_arrays(arrays, facts), Recipe.of(facts["recipe"]), weights)
 
 
-kept_model = kept(load_model)  # widening the shape model costs as much as fitting a frame
+@kept
+def kept_model(path: Path) -> BiventricleModel:
+    """Widening the shape model costs as much as fitting a frame. On one thread, it rounds alike in every process."""
+    from threadpoolctl import threadpool_limits  # training does without it
+
+    with threadpool_limits(1, "blas"):
+        return load_model(path)

@@ -1,5 +1,6 @@
 """The contours of a cine study to a sound biventricular mesh for each frame."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -157,7 +158,8 @@ def _deliver(
         raise Refusal(
             f"Frame {number} gives no mesh without intersections.", "Look for contours that cross each other."
         )
-    mesh = replace(template, points=points, faces=template.faces[:, :: int(np.sign(np.linalg.det(fit.pose)))])
+    faces = template.faces[:, :: int(np.sign(np.linalg.det(fit.pose)))]
+    mesh = deepcopy(replace(template, points=points, faces=faces))  # the model serves later jobs, whatever a user edits
     thickness, moved_mm = model.measurer.thickness_mm(points), np.linalg.norm(points - fitted, axis=1)
     contours, distances = contour_distances(model.shape.parts, points, corrected)
     report = model.measurer.frame(points, thickness) | {

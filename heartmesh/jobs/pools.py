@@ -50,12 +50,11 @@ def run_on_dask(cases: Sequence[Case], scheduler: str, progress: Progress) -> Ge
             progress("Waiting for the cluster's workers", 0.0)
         futures = dict(zip(client.map(Case.run, cases, pure=False), cases, strict=True))
         for future in distributed.as_completed(futures, loop=client.loop):
+            case = futures.pop(future)  # Dask would compute a held result again if its worker died
             try:
                 yield future.result()
             except distributed.KilledWorker:
-                yield Outcome(
-                    futures[future].name, "failed", "Several Dask workers died on it.", "Give them more memory."
-                )
+                yield Outcome(case.name, "failed", "Several Dask workers died on it.", "Give them more memory.")
             except Exception as error:
                 remedy = (
                     "Check that it is running, with heartmesh on the scheduler and on every worker. Then repeat this."

@@ -34,7 +34,7 @@ class Cancelled(Exception):
 
 
 def python() -> str:
-    return shutil.which("PythonSlicer") or sys.executable
+    return ("slicer" in sys.modules and shutil.which("PythonSlicer")) or sys.executable
 
 
 class Worker:

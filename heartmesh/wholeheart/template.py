@@ -1,5 +1,6 @@
 """Loading a template, and checking one that a user brings."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from heartmesh.geometry.surfaces import is_closed_manifold
 
 def load_template(path: Path | None = None) -> Complex:
     """The shipped template, or a user's."""
-    return _kept(path or TEMPLATE)
+    return deepcopy(_kept(path or TEMPLATE))  # results share its arrays, and their users may change those
 
 
 @kept

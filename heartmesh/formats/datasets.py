@@ -7,7 +7,7 @@ from pathlib import Path
 
 from heartmesh.core.anatomy import STRUCTURES, structure_named
 from heartmesh.core.errors import Refusal
-from heartmesh.formats.names import image_stem
+from heartmesh.formats.names import image_stem, images_in
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def with_schemes(entries: list[Entry], scheme: str | None) -> list[Entry]:
 
 
 def _images(folder: Path) -> list[tuple[str, Path]]:
-    files = sorted(folder.iterdir()) if folder.is_dir() else [folder] * folder.is_file()
+    files = images_in(folder) if folder.is_dir() else [folder] * folder.is_file()
     return [(stem, file) for file in files if (stem := image_stem(file)) and not stem.startswith(".")]
 
 

@@ -31,16 +31,14 @@ def open_dicom(path: Path, series: str | None = None) -> list[Callable[[], Volum
     check_voxels(path, (*stack.slices[0].shape, len(stack.levels)))
     if cut_off := next((each for each in stack.slices if each.is_cut_off), None):
         raise Refusal(f"{cut_off.file} is cut off.", "Copy or export the series again.")
-    first_rescale = {each.file: each.rescale for each in stack.slices}
-    first_rescale |= {file: read_slices(file)[0].rescale for file in {s.file for s in stack.slices if s.frames > 1}}
     kept = cache(_pixels)  # a multi-frame file may serve every phase
 
     def pixels(image: Slice) -> Array:
         frames = (kept if image.frames > 1 else _pixels)(image.file)
         if frames.shape != (image.frames, *image.shape):
             raise Refusal(f"{image.file} is damaged: its pixels do not match its header.", "Export the series again.")
-        (slope, intercept), (applied_slope, applied_intercept) = image.rescale, first_rescale[image.file]
-        if image.rescale == first_rescale[image.file]:  # ITK applies the first frame's to all
+        (slope, intercept), (applied_slope, applied_intercept) = image.rescale, image.first_rescale
+        if image.rescale == image.first_rescale:  # ITK applies the first frame's to all
             return frames[image.frame]
         return ((frames[image.frame] - applied_intercept) * (slope / applied_slope) + intercept).astype(np.float32)
 

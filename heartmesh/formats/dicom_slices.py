@@ -57,6 +57,7 @@ class Slice:
     spacing_mm: tuple[float, ...]
     times: tuple[float | None, ...]
     rescale: tuple[float, float]
+    first_rescale: tuple[float, float]
     is_cut_off: bool
 
     @property
@@ -87,7 +88,6 @@ def _slices(file: Path) -> Iterator[Slice]:
     for frame, fields in enumerate(frames):
         kind = [str(each) for each in _listed(fields.get("FrameType", fields.get("ImageType")))[2:]]
         percent = re.search(r"\bTP(\d+)PC|(\d+) ?%", f"{fields.get('ScanOptions')} {fields.get('ImageComments')}")
-        slope, intercept = float(fields.get("RescaleSlope", 1)) or 1, float(fields.get("RescaleIntercept", 0))
         yield Slice(
             file=file,
             frame=frame,
@@ -107,7 +107,8 @@ def _slices(file: Path) -> Iterator[Slice]:
                 *(next(iter(_numbers(fields.get(name), 1)), None) for name in _TIMES),
                 float(percent[1] or percent[2]) if percent else None,  # Siemens' CT has it only in words
             ),
-            rescale=(slope, intercept),
+            rescale=_rescale(fields),
+            first_rescale=_rescale(frames[0]),
             is_cut_off=is_cut_off,
         )
 
@@ -122,6 +123,10 @@ def _grouped(groups: pydicom.Dataset) -> dict[str, Any]:
     items = (groups[tag].value for tag in groups.keys() if not tag.is_private)  # noqa: SIM118
     found = (_fields(item[0]) for item in items if isinstance(item, pydicom.Sequence) and item)
     return {name: value for fields in found for name, value in fields.items()}
+
+
+def _rescale(fields: dict[str, Any]) -> tuple[float, float]:
+    return float(fields.get("RescaleSlope", 1)) or 1, float(fields.get("RescaleIntercept", 0))
 
 
 def _listed(value: Any) -> list[Any]:
